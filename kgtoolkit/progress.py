@@ -1,0 +1,102 @@
+"""Notes and progress bars. The library only reports; nothing shows outside `show_progress`."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+Advance = Callable[..., None]
+
+_QUIET_SECONDS = 0.5  # Shorter work gets no bar, and does not pay for importing rich.
+_logger = logging.getLogger("kgtoolkit")
+_bars_shown: ContextVar[bool] = ContextVar("bars_shown", default=False)
+
+
+def note(message: str) -> None:
+    """Tell the user something about the run, through the `kgtoolkit` logger."""
+    _logger.info(printable(message))
+
+
+def printable(text: str) -> str:
+    r"""Text with its control characters spelled out, so that a name cannot drive the terminal.
+
+    >>> print(printable("a\x1b[31m"))
+    a\x1b[31m
+    """
+    if text.isprintable():
+        return text
+    return "".join(repr(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """
+    >>> counted(1, "fact"), counted(1200, "entity", "entities")
+    ('1 fact', '1,200 entities')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Within this block, notes and, on a terminal or in a notebook, progress bars go to standard error."""
+    handler, level = logging.StreamHandler(_CurrentStandardError()), _logger.level
+    _logger.addHandler(handler)
+    _logger.setLevel(logging.INFO)
+    token = _bars_shown.set(sys.stderr.isatty() or "ipykernel" in sys.modules)
+    try:
+        yield
+    finally:
+        _bars_shown.reset(token)
+        _logger.removeHandler(handler)
+        _logger.setLevel(level)
+
+
+class _CurrentStandardError:
+    """A live bar swaps `sys.stderr`, so that notes appear above it."""
+
+    def write(self, text: str) -> None:
+        sys.stderr.write(text)
+
+
+@contextmanager
+def task(description: str, total: float | None) -> Iterator[Advance]:
+    """Long work. Call the yielded function with each amount done, and a short status if there is one."""
+    token = _bars_shown.set(False)  # Work within work gets no second bar.
+    shown, started, done = token.old_value is True, time.monotonic(), 0.0
+    bar: Any = None
+
+    def advance(amount: float = 1, status: str | None = None) -> None:
+        nonlocal bar, done
+        done += amount
+        if shown and bar is None and time.monotonic() - started > _QUIET_SECONDS:
+            bar = _start_bar(description, total)
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done, **({} if status is None else {"status": status}))
+
+    try:
+        yield advance
+    finally:
+        _bars_shown.reset(token)
+        if bar is not None:
+            bar.stop()
+
+
+def _start_bar(description: str, total: float | None) -> Any:
+    from rich import console, progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[status]}", markup=False),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task(printable(description), total=total, status="")
+    bar.start()
+    return bar

@@ -1,0 +1,1 @@
+"""Files, frames and named data sets become a Graph."""

@@ -1,0 +1,98 @@
+"""What every reader hands on: facts whose terms are still text, each distinct text stored once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import Ints, Mask, Strings, encode, strings, take
+from ..errors import InputError, OptionError, require_choice
+from ..store.graph import NO_SPLIT
+from ..store.timeline import UNITS
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read. See `kgtoolkit.load`."""
+
+    skip_bad_lines: bool = False
+    encoding: str = "utf-8"
+    columns: str | Sequence[str] | None = None
+    date_format: str | None = None
+    time_unit: str = "auto"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("time_unit", self.time_unit, ["auto", *UNITS])
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise OptionError(f"There is no encoding named {self.encoding!r}.") from None
+
+
+class Column(NamedTuple):
+    """Row `i` holds `texts[codes[i]]`. A text may be listed twice, or not be used."""
+
+    texts: Strings
+    codes: Ints
+
+    @classmethod
+    def of(cls, texts: pa.Array | pa.ChunkedArray) -> "Column":
+        return cls(*encode(texts))
+
+    @classmethod
+    def blank(cls, rows: int) -> "Column":
+        return cls(strings([""]), np.zeros(rows, np.int32))
+
+    def text(self, row: int) -> str:
+        return str(self.texts[int(self.codes[row])].as_py())
+
+    def to_list(self) -> list[str]:
+        return list(take(self.texts, self.codes).to_pylist())
+
+    def rows(self, chosen: Mask | Ints | slice) -> "Column":
+        """Some of the rows, and only the texts that they use."""
+        codes = self.codes[chosen]
+        used = np.zeros(len(self.texts), bool)
+        used[codes] = True
+        if used.all():
+            return Column(self.texts, codes)
+        return Column(take(self.texts, np.flatnonzero(used)), (np.cumsum(used, dtype=np.int32) - 1)[codes])
+
+
+@dataclass
+class Part:
+    """Some facts of one source. Blank times and graph names mean "none"."""
+
+    subject: Column
+    relation: Column
+    object: Column
+    is_literal: Mask  # for each of `object.texts`
+    start: Column | None = None
+    end: Column | None = None
+    graph_name: Column | None = None
+    split: int | Ints = NO_SPLIT
+    place: Callable[[int], str] = str  # where a row came from, for messages
+    has_named_times: bool = False  # a header or the user has said that the times are times
+    has_blank_nodes: bool = False  # in a table, `_:b0` is a name like any other
+    prefixes: dict[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.subject.codes)
+
+
+class BadLines:
+    """Raises at the first broken line or, if the user chose so, counts them."""
+
+    def __init__(self, skip: bool) -> None:
+        self.skip = skip
+        self.count = 0
+        self.first: str | None = None
+
+    def report(self, place: str, problem: str, count: int = 1) -> None:
+        if not self.skip:
+            raise InputError(f"{place}: {problem}. Fix the line or pass --skip-bad-lines.")
+        self.count += count
+        self.first = self.first or f"{place}: {problem}"

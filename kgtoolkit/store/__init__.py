@@ -1,0 +1,1 @@
+"""The graph: names once, facts as integer arrays, times in true order."""
