@@ -1,0 +1,1 @@
+"""Horn rules: mining, pruning and showing them."""

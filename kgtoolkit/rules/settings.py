@@ -1,0 +1,58 @@
+"""What to mine. Thresholds are inclusive, and compared as exact fractions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from ..arrays import Ints
+from ..errors import require_choice, require_range
+
+NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class MiningSettings:
+    """The options of `mine_rules`."""
+
+    min_head_coverage: float = 0.01
+    min_confidence: float = 0.0
+    min_pca_confidence: float = 0.1
+    min_support: int = 2
+    min_head_size: int = 1
+    max_atoms: int = 3
+    pruning: str = "all"
+    head: str | Sequence[str] = ()
+    include: str | Sequence[str] = ()
+    exclude: str | Sequence[str] = ()
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("min_head_coverage", "min_confidence", "min_pca_confidence"):
+            require_range(name, getattr(self, name), 0, 1)
+        require_range("min_support", self.min_support, 1)
+        require_range("min_head_size", self.min_head_size, 0)
+        require_choice("max_atoms", self.max_atoms, (2, 3))
+        require_choice("pruning", self.pruning, ("all", "perfect", "none"))
+
+    def needed_support(self, head_sizes: Ints) -> Ints:
+        coverage = _exactly(self.min_head_coverage)
+        return np.maximum(self.min_support, -(-head_sizes * coverage.numerator // coverage.denominator))
+
+    def largest_body(self, support: Ints) -> Ints:
+        return _largest_denominator(support, self.min_confidence)
+
+    def largest_pca_body(self, support: Ints) -> Ints:
+        """The PCA body is part of the whole body, so both thresholds bound it."""
+        return _largest_denominator(support, max(self.min_confidence, self.min_pca_confidence))
+
+
+def _exactly(threshold: float) -> Fraction:
+    """The fraction that the user meant: 7/100 for 0.07, which as a float is a little more."""
+    return Fraction(threshold).limit_denominator(10**9)
+
+
+def _largest_denominator(support: Ints, threshold: float) -> Ints:
+    ratio = _exactly(threshold)
+    return support * ratio.denominator // ratio.numerator if ratio else np.full(len(support), NO_LIMIT)

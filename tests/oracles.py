@@ -1,0 +1,148 @@
+"""Slow twins of the fast paths. They follow the definitions and share no code with the package."""
+
+from collections import Counter
+from fractions import Fraction
+from itertools import combinations, permutations, product
+
+import numpy as np
+
+VARIABLES = ("?a", "?b", "?c", "?d")
+
+
+def canonical(head, body):
+    """A rule, whatever the order of its atoms and the names of its further variables."""
+    swapped = {"?c": "?d", "?d": "?c"}
+    other = [(swapped.get(s, s), r, swapped.get(o, o)) for s, r, o in body]
+    return tuple(head), min(tuple(sorted(map(tuple, body))), tuple(sorted(other)))
+
+
+def is_closed(atoms):
+    uses = Counter(term for subject, _, object_ in atoms for term in (subject, object_) if term in VARIABLES)
+    return all(count > 1 for count in uses.values())
+
+
+def is_connected(atoms):
+    reached = set(atoms[0][::2]) & set(VARIABLES)
+    for _ in atoms:
+        reached |= {term for atom in atoms if reached & set(atom[::2]) for term in atom[::2] if term in VARIABLES}
+    return all(reached & set(atom[::2]) for atom in atoms)
+
+
+def groundings(body, facts, binding=None):
+    """Every assignment of the body's variables under which all its atoms are facts."""
+    binding = binding or {}
+    if not body:
+        yield binding
+        return
+    for fact in facts:
+        extended = dict(binding)
+        if all(
+            extended.setdefault(term, value) == value if term in VARIABLES else term == value
+            for term, value in zip(body[0], fact, strict=True)
+        ):
+            yield from groundings(body[1:], facts, extended)
+
+
+def measures(head, predictions, facts):
+    """Support, body size and PCA body size."""
+    pairs = {(s, o) for s, r, o in facts if r == head[1]}
+    subjects, objects = {s for s, _ in pairs}, {o for _, o in pairs}
+    judged = {(s, o) for s, o in predictions if (s in subjects if len(subjects) >= len(objects) else o in objects)}
+    return len(predictions & pairs), len(predictions), len(judged)
+
+
+def all_rules(facts, max_atoms=3):
+    """Every closed rule with any support, with its measures."""
+    facts = set(facts)
+    relations = sorted({relation for _, relation, _ in facts})
+    atoms = [(s, r, o) for r in relations for s, o in permutations(VARIABLES[:max_atoms], 2)]
+    rules = {}
+    for body in (body for size in range(1, max_atoms) for body in combinations(atoms, size)):
+        if not is_closed([("?a", None, "?b"), *body]) or not is_connected([("?a", None, "?b"), *body]):
+            continue
+        predictions = {(found["?a"], found["?b"]) for found in groundings(body, facts)}
+        for head in product(["?a"], relations, ["?b"]):
+            counts = measures(head, predictions, facts)
+            if counts[0] and head not in body:
+                rules[canonical(head, body)] = counts
+    return rules
+
+
+def chosen_rules(rules, facts, coverage="0", confidence="0", pca="0", support=1, pruning="none"):
+    sizes = Counter(relation for _, relation, _ in set(facts))
+
+    def passes(rule):
+        correct, body, judged = rules[rule]
+        return (
+            correct >= support
+            and Fraction(correct, sizes[rule[0][1]]) >= Fraction(coverage)
+            and Fraction(correct, body) >= Fraction(confidence)
+            and Fraction(correct, judged) >= Fraction(pca)
+        )
+
+    def pca_of(rule):
+        return Fraction(rules[rule][0], rules[rule][2])
+
+    def is_pruned(rule):
+        head, body = rule
+        parts = (canonical(head, part) for size in range(1, len(body)) for part in combinations(body, size))
+        shorter = [part for part in parts if part in rules]
+        if pruning != "none" and shorter and all(pca_of(part) == 1 for part in shorter):
+            return True
+        return pruning == "all" and any(passes(part) and pca_of(part) >= pca_of(rule) for part in shorter)
+
+    return {rule: counts for rule, counts in rules.items() if passes(rule) and not is_pruned(rule)}
+
+
+def jaccards(rules):
+    definitions = {}
+    for head, body in rules:
+        definitions.setdefault(head[1], set()).add(body)
+    return {
+        (p, q): len(definitions[p] & definitions[q]) / len(definitions[p] | definitions[q])
+        for p, q in combinations(sorted(definitions), 2)
+        if definitions[p] & definitions[q]
+    }
+
+
+def rank(scores, answer, other_answers):
+    """`scores` has one number per entity."""
+    rivals = (score for entity, score in enumerate(scores) if entity != answer and entity not in other_answers)
+    return 1 + sum(not scores[answer] > score for score in rivals)
+
+
+def as_matrix(operator, k):
+    """The k by k matrix by which an operator moves a point, written as a row."""
+    if k == 2:
+        return np.array([[operator[0], operator[1]], [-operator[1], operator[0]]])
+    w, x, y, z = operator
+    if k == 4:
+        return np.array([[w, x, y, z], [-x, w, -z, y], [-y, z, w, -x], [-z, -y, x, w]])
+    from scipy.spatial.transform import Rotation
+
+    return Rotation.from_quat([x, y, z, w]).as_matrix() * np.linalg.norm(operator)
+
+
+def chronor_scores(weights, subject, label, time):
+    """The score of every object, one point at a time, in double precision."""
+    entities, relations, static, times = (table.detach().double().numpy() for table in weights)
+    k, timed = entities.shape[2], np.concatenate([relations[label], times[time]])
+    moved = [
+        point @ as_matrix(first, k) @ as_matrix(second, k)
+        for point, first, second in zip(entities[subject], timed, static[label], strict=True)
+    ]
+    return (entities * np.array(moved)).sum(axis=(1, 2))
+
+
+def chronor_loss(weights, examples, power, regularisation, smoothing):
+    entities, relations, static, times = (table.detach().double().numpy() for table in weights)
+    total = 0.0
+    for subject, label, object_, time in examples:
+        scores = chronor_scores(weights, subject, label, time)
+        ends = [np.linalg.norm(entities[entity], axis=1) for entity in (subject, object_)]
+        timed = np.linalg.norm(np.concatenate([relations[label], times[time]]), axis=1)
+        fixed = np.linalg.norm(static[label], axis=1)
+        lengths = [*ends, timed, fixed] if power == 4 else [*ends, timed * fixed]
+        total += np.log(np.exp(scores).sum()) - scores[object_] + regularisation * (np.array(lengths) ** power).sum()
+    changes = np.linalg.norm(np.diff(times[:-1], axis=0), axis=2) ** power
+    return total / len(examples) + smoothing * changes.sum(axis=1).mean()
