@@ -1,0 +1,1 @@
+"""Synonymous properties, found by comparing the rules that define them."""
