@@ -1,0 +1,1 @@
+"""ChronoR and its training."""

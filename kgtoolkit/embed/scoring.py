@@ -1,0 +1,45 @@
+"""Trained weights as a scorer of queries."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..arrays import Ints
+from ..evaluation.known import Queries
+from ..store.events import Events
+from ..store.timeline import NO_TIME, Steps, nearest
+from .chronor import Weights, query_vectors
+
+
+def learnt_steps(events: Events, count: int) -> Ints:
+    """The steps that some event covers. The weights of the others say nothing."""
+    dated = events.first != NO_TIME
+    opened = np.bincount(events.first[dated], minlength=count + 1)
+    closed = np.bincount(events.last[dated] + 1, minlength=count + 1)
+    return np.flatnonzero(np.cumsum(opened - closed))
+
+
+class ChronoRScorer:
+    """A step that training never met is scored as the nearest one that it did."""
+
+    def __init__(self, weights: Weights, learnt: Events, steps: Steps) -> None:
+        self.weights = weights
+        self.device = weights.entities.device
+        known = learnt_steps(learnt, len(steps))
+        rows = known[nearest(steps.values[known], steps.values)] if len(known) else np.full(len(steps), len(steps))
+        self._time_rows = np.append(rows, len(steps))
+
+    def __call__(self, queries: Queries) -> Tensor:
+        """(queries, entities)"""
+        return self.vectors(queries) @ self.weights.entities.flatten(1).T
+
+    def of_answers(self, queries: Queries, answers: Ints) -> Tensor:
+        """(queries,)"""
+        return (self.vectors(queries) * self.weights.entities.flatten(1)[self._on_device(answers)]).sum(1)
+
+    def vectors(self, queries: Queries) -> Tensor:
+        ids = self._on_device(np.stack([queries.entity, queries.label, self._time_rows[queries.time]]))
+        return query_vectors(self.weights, *ids)
+
+    def _on_device(self, ids: Ints) -> Tensor:
+        return torch.from_numpy(ids.astype(np.int64)).to(self.device)

@@ -1,0 +1,1 @@
+"""Filtered ranking and its metrics, the same for every predictor."""

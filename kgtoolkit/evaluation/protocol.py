@@ -1,0 +1,98 @@
+"""What is learnt and what is asked: a graph's events in three splits that share nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Ints, first_rows
+from ..errors import JobError
+from ..progress import counted, note
+from ..store.events import Events, Renumbering, Vocabulary, compacted, events_of
+from ..store.graph import TEST, TRAIN, VALID, Graph
+from ..store.selection import Globs, select_facts
+from ..store.splits import SplitOptions, assign_splits
+from .known import KnownAnswers, ask_both_ways
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """A graph's distinct events, each with the split that the graph gives it."""
+
+    vocabulary: Vocabulary
+    events: Events
+    splits: Ints
+    graph_ids: Renumbering
+
+    @classmethod
+    def of(cls, graph: Graph, include: Globs = (), exclude: Globs = (), *, must_match: bool = True) -> "Material":
+        chosen = select_facts(graph, include, exclude, must_match=must_match)
+        if not chosen.any():
+            raise JobError("The graph has no facts between entities that are not left out.")
+        events, splits = events_of(graph, chosen), graph.facts.split[chosen]
+        by_split = np.argsort(splits, kind="stable")  # Of equal events, train's is kept.
+        kept = by_split[first_rows(events.rows(by_split))]
+        steps = graph.timeline.steps
+        if len(steps):
+            repeats = events.size - len(kept)
+            joined = f", which joins {counted(repeats, 'repeat')} of a fact" if repeats else ""
+            note(f"Time counts in {steps.unit.name.lower()}s{joined}.")
+        events, vocabulary, graph_ids = compacted(events.rows(kept), Vocabulary(graph.entities, graph.relations, steps))
+        return cls(vocabulary, events, splits[kept], graph_ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    vocabulary: Vocabulary
+    train: Events
+    valid: Events
+    test: Events
+    everything: Events  # also the held-out events that train already covers
+    origin: str
+
+    @classmethod
+    def of(cls, material: Material, options: SplitOptions) -> "Protocol":
+        events, vocabulary = material.events, material.vocabulary
+        splits, origin = assign_splits(events, material.splits, vocabulary.steps, options, np.ones(events.size, bool))
+        if not (splits == TRAIN).any():
+            raise JobError("There are no train facts. Pass --split random to split the others anew.")
+        return cls.from_splits(vocabulary, events, splits, origin)
+
+    @classmethod
+    def from_splits(cls, vocabulary: Vocabulary, events: Events, splits: Ints, origin: str) -> "Protocol":
+        """Held-out events that train already covers are not asked."""
+        train = events.rows(splits == TRAIN)
+        queries, answers = ask_both_ways(events)
+        is_new = ~KnownAnswers(train, vocabulary).holds(queries.rows(slice(events.size)), answers[: events.size])
+        if covered := int((~is_new & (splits != TRAIN)).sum()):
+            note(f"Not asking {counted(covered, 'held-out fact')} that the model learns or has learnt anyway.")
+        valid, test = (events.rows((splits == split) & is_new) for split in (VALID, TEST))
+        return cls(vocabulary, train, valid, test, events, origin)
+
+    def with_everything_in_train(self) -> "Protocol":
+        nothing = self.valid.rows(slice(0))
+        return Protocol(self.vocabulary, self.everything, nothing, nothing, self.everything, "no split")
+
+    @property
+    def is_given(self) -> bool:
+        return self.origin.startswith("the given split")
+
+    @cached_property
+    def all_answers(self) -> KnownAnswers:
+        return KnownAnswers(self.everything, self.vocabulary)
+
+    @cached_property
+    def answers_without_test(self) -> KnownAnswers:
+        """The filter while choosing settings, so that the test facts cannot sway a choice."""
+        return KnownAnswers(Events.concatenate([self.train, self.valid]), self.vocabulary)
+
+    def valid_sample(self, size: int) -> Events:
+        return self.valid.rows(np.sort(np.random.default_rng(0).permutation(self.valid.size)[:size]))
+
+    def describe(self) -> str:
+        sizes = f"{self.train.size:,} train, {self.valid.size:,} valid and {self.test.size:,} test facts"
+        filtered = "at the same time" if len(self.vocabulary.steps) else "of the query"
+        return (
+            f"{sizes}: {self.origin}. Both directions are ranked against all {len(self.vocabulary.entities):,} "
+            f"entities, without the other true answers {filtered}; ties count against the model."
+        )

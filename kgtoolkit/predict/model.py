@@ -1,0 +1,117 @@
+"""A trained model: it answers by name, is evaluated on new facts, and is saved."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..embed.device import choose_device, running_on
+from ..embed.scoring import ChronoRScorer
+from ..embed.settings import Settings
+from ..errors import InputError, require_range
+from ..evaluation.report import Report
+from ..files import PathLike as AnyPath
+from ..progress import counted, note
+from ..reading.load import as_graph
+from ..reading.parts import ReadOptions
+from ..results import Table
+from ..store.splits import SplitOptions
+from .answers import Wish, answer, as_table
+from .growing import Meeting
+from .questions import Resolver, placed_queries, read_candidates
+from .saving import Learnt, read_model, write_model
+from .slots import SlotScorer
+from .vectors import vector_table
+
+Candidates = Sequence[Any] | AnyPath | None
+
+
+class Model:
+    """Get one from `kgtoolkit.train` or `kgtoolkit.load_model`. After training, `report` has its metrics."""
+
+    def __init__(self, learnt: Learnt, report: Report | None = None) -> None:
+        self.learnt, self.report = learnt, report
+        self._scorer = ChronoRScorer(learnt.weights, learnt.events, learnt.vocabulary.steps)
+
+    def __repr__(self) -> str:
+        entities = counted(len(self.learnt.vocabulary.entities), "entity", "entities")
+        facts = counted(self.learnt.events.size, "fact")
+        return f"<Model: ChronoR, n = {self.settings.dim}, k = {self.settings.k}, {entities}, {facts} learnt>"
+
+    @property
+    def settings(self) -> Settings:
+        return self.learnt.settings
+
+    def predict(
+        self,
+        *,
+        subject: str | None = None,
+        relation: str | None = None,
+        object: str | None = None,
+        time: Any = None,
+        top: int = 10,
+        new_only: bool = False,
+        candidates: Candidates = None,
+    ) -> Table:
+        """The best answers for the slot that is left out. With none left out, the fact's own score and rank.
+
+        `probability` assumes that one of the candidates is true. `known` marks facts that the model has learnt.
+        """
+        return self._answer([(None, (subject, relation, object, time))], top, new_only, candidates, ReadOptions())
+
+    def predict_many(
+        self, queries: Any, *, top: int = 10, new_only: bool = False, candidates: Candidates = None, **reading: Any
+    ) -> Table:
+        """Like `predict`, for a file, a DataFrame, or a list of tuples or dicts, with "?" in each open slot."""
+        options = ReadOptions(**reading)
+        return self._answer(placed_queries(queries, options), top, new_only, candidates, options)
+
+    def evaluate(self, graph: Any, **splitting: Any) -> Report:
+        """Metrics on those valid and test facts of `graph` that the model has not learnt.
+
+        In a graph with no split, every fact that is new to the model is a test fact.
+        """
+        meeting = Meeting.of(self.learnt, as_graph(graph))
+        protocol = meeting.protocol_for_evaluating(SplitOptions(**splitting))
+        with running_on(self._scorer.device):
+            return Report(meeting.scorer(), protocol, "chronor", self._scorer.device.type)
+
+    def vectors(self) -> Table:
+        """Each entity's, relation's and time's numbers, by name."""
+        return vector_table(self.learnt)
+
+    def save(self, folder: AnyPath) -> None:
+        write_model(self.learnt, Path(folder))
+
+    def _answer(
+        self, queries: list[Any], top: int, new_only: bool, candidates: Candidates, reading: ReadOptions
+    ) -> Table:
+        require_range("top", top, 1)
+        if isinstance(candidates, str | PathLike):
+            candidates = read_candidates(Path(candidates), reading.encoding)
+        if not queries or (candidates is not None and not len(candidates)):
+            raise InputError(f"There are no {'candidates' if queries else 'queries'}.")
+        questions = self._resolver.questions(queries)
+        allowed = None if candidates is None else partial(self._resolver.candidates, typed=candidates)
+        with running_on(self._scorer.device):
+            found = answer(self._slots, questions, self.learnt.temperatures, Wish(top, new_only, allowed))
+        if not len(found["query"]):
+            note("No answers: every candidate is known already, and --new-only leaves those out.")
+        return as_table(found, questions, self.learnt.vocabulary, is_batch=queries[0][0] is not None)
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(self.learnt.vocabulary, self.learnt.events)
+
+    @cached_property
+    def _slots(self) -> SlotScorer:
+        return SlotScorer(self._scorer, self.learnt.events, self.learnt.vocabulary)
+
+
+def load_model(folder: AnyPath, *, device: str | None = None) -> Model:
+    """Open a saved model, on any device, wherever it was trained."""
+    chosen, learnt = choose_device(device), read_model(Path(folder))
+    with running_on(chosen):
+        return Model(dataclasses.replace(learnt, weights=learnt.weights.to(chosen)))

@@ -1,0 +1,152 @@
+"""The saved model: a folder with `model.json` and one safetensors file. Nothing in it is code.
+
+The tensors get a new file, and `model.json`, which names that file, is replaced last. So at every
+moment the folder holds one whole model.
+"""
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+
+from ..arrays import strings
+from ..embed.checkpoints import CHECKPOINTS, save_tensors
+from ..embed.chronor import Weights, weight_shapes
+from ..embed.settings import Settings
+from ..errors import InputError, JobError
+from ..files import replacing
+from ..store.events import Events, Vocabulary
+from ..store.names import Names, Prefixes
+from ..store.timeline import Precision, Steps
+from .slots import SLOTS
+
+FORMAT, FORMAT_VERSION = "kgtoolkit-model", 1
+_DESCRIPTION, _TENSORS, _LEFTOVERS = "model.json", "tensors-*.safetensors", ".*.partial"
+
+
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    """Everything that a model is."""
+
+    vocabulary: Vocabulary
+    events: Events
+    settings: Settings
+    weights: Weights
+    inertia: Weights  # each row's mean of Adagrad's sums, so that an update goes on at the pace training ended with
+    temperatures: dict[str, float]
+    selection: dict[str, list[str]]  # the `include` and `exclude` that it was trained with
+
+
+def check_folder(folder: Path) -> None:
+    """A model is saved only into a new folder, an empty one, or one that holds a model."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise JobError(f"Cannot save a model to {folder}: {nearest} is a file, not a folder.")
+    if (folder / _DESCRIPTION).exists():
+        try:
+            _read_description(folder)
+        except InputError as error:
+            raise JobError(f"{error} So it is not replaced; save to another folder.") from None
+    elif folder.exists() and set(folder.iterdir()) - set(_own_files(folder)):
+        raise JobError(f"{folder} holds other files and no model. Save to a new or empty folder.")
+
+
+def write_model(learnt: Learnt, folder: Path) -> None:
+    check_folder(folder)
+    entities, relations, steps = learnt.vocabulary
+    groups = {"weights": learnt.weights, "inertia": learnt.inertia, "events": learnt.events}
+    tensors = {
+        f"{group}.{name}": torch.as_tensor(values).cpu().contiguous()
+        for group, parts in groups.items()
+        for name, values in parts._asdict().items()  # type: ignore[attr-defined]
+    }
+    file = folder / _TENSORS.replace("*", _digest(tensors))
+    save_tensors(file, tensors)
+    names = {*entities, *relations} if entities.labels else set()
+    description = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "method": "chronor",
+        "tensors": file.name,
+        "settings": dataclasses.asdict(learnt.settings),
+        "temperatures": learnt.temperatures,
+        "selection": learnt.selection,
+        "time_unit": steps.unit.name.lower(),
+        "steps": steps.values.tolist(),
+        "prefixes": entities.prefixes.declared,
+        "relations": list(relations),
+        "entities": list(entities),
+        "labels": {name: label for name, label in entities.labels.items() if name in names},
+    }
+    with replacing(folder / _DESCRIPTION) as scratch:
+        scratch.write_text(json.dumps(description, ensure_ascii=False, indent=1), encoding="utf-8")
+    for outdated in set(_own_files(folder)) - {file}:
+        outdated.unlink()
+
+
+def read_model(folder: Path) -> Learnt:
+    description = _read_description(folder)
+    try:
+        file = folder / Path(description["tensors"]).name
+        tensors = safetensors.torch.load_file(file)
+        if file.name != _TENSORS.replace("*", _digest(tensors)):
+            raise ValueError(f"{file.name} does not have its checksum")
+        prefixes, labels = Prefixes(description["prefixes"]), dict(description["labels"])
+        vocabulary = Vocabulary(
+            Names("entity", strings(description["entities"]), prefixes, labels),
+            Names("relation", strings(description["relations"]), prefixes, labels),
+            Steps(np.array(description["steps"], np.int64), Precision[description["time_unit"].upper()]),
+        )
+        settings = Settings(**description["settings"])
+        weights, inertia = (
+            Weights(*(tensors[f"{group}.{name}"] for name in Weights._fields)) for group in ("weights", "inertia")
+        )
+        if [tuple(table.shape) for table in weights] != weight_shapes(vocabulary, settings):
+            raise ValueError("the weights do not fit the names")
+        events = Events(*(tensors[f"events.{name}"].numpy() for name in Events._fields))
+        temperatures = {slot: float(description["temperatures"][slot]) for slot in SLOTS}
+        selection = {name: list(description["selection"][name]) for name in ("include", "exclude")}
+    except (safetensors.SafetensorError, OSError, LookupError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
+    return Learnt(vocabulary, events, settings, weights, inertia, temperatures, selection)
+
+
+def model_files(folder: Path) -> list[Path]:
+    return [folder / _DESCRIPTION, *_own_files(folder)]
+
+
+def _read_description(folder: Path) -> dict[str, Any]:
+    path = folder / _DESCRIPTION
+    if not path.is_file():
+        if any(folder.glob(CHECKPOINTS)):
+            raise InputError(f"Training in {folder} has not finished. Repeat its command with --resume.")
+        raise InputError(f"There is no saved model in {folder}." if folder.exists() else f"No folder named {folder}.")
+    try:
+        description = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}).") from error
+    if not isinstance(description, dict) or description.get("format") != FORMAT:
+        raise InputError(f"{path} does not describe a kgtoolkit model.")
+    if (version := description.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}; this kgtoolkit reads {FORMAT_VERSION}. Upgrade kgtoolkit."
+        )
+    return description
+
+
+def _own_files(folder: Path) -> list[Path]:
+    return [file for pattern in (_TENSORS, CHECKPOINTS, _LEFTOVERS) for file in folder.glob(pattern)]
+
+
+def _digest(tensors: dict[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].numpy().reshape(-1).data)
+    return digest.hexdigest()[:16]

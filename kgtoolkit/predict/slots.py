@@ -1,0 +1,70 @@
+"""Scores for whichever slot of a fact is open. The model ranks entities; the rest is derived from that."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..arrays import Ints
+from ..embed.scoring import ChronoRScorer
+from ..evaluation.known import KnownAnswers, Queries
+from ..store.events import Events, Vocabulary
+
+SLOTS = ("subject", "relation", "object", "time")
+
+
+class Facts(NamedTuple):
+    """Facts in ids, where the open slot's column means nothing."""
+
+    subject: Ints
+    relation: Ints
+    object: Ints
+    time: Ints
+
+    def rows(self, chosen: Ints | slice) -> "Facts":
+        return Facts(*(column[chosen] for column in self))
+
+    def asking(self, *, inverse: bool) -> Queries:
+        entity = self.object if inverse else self.subject
+        return Queries(entity, self.relation, np.full(len(entity), inverse), self.time)
+
+
+class SlotScorer:
+    def __init__(self, scorer: ChronoRScorer, learnt: Events, vocabulary: Vocabulary) -> None:
+        self._scorer, self._vocabulary = scorer, vocabulary
+        self._known = KnownAnswers(learnt, vocabulary)
+        self._relation_sizes = np.bincount(learnt.relation, minlength=len(vocabulary.relations))
+
+    def size(self, slot: str) -> int:
+        return len(self._vocabulary.names_for(slot))
+
+    def width(self, slot: str) -> int:
+        """Numbers held at once for one query."""
+        return self.size(slot) * (1 if slot in ("subject", "object") else self._scorer.weights.static[0].numel())
+
+    def scores(self, slot: str, facts: Facts) -> Tensor:
+        """(facts, candidates), on the CPU."""
+        if slot in ("subject", "object"):
+            return self._scorer(facts.asking(inverse=slot == "subject")).cpu()
+        filled = self._with_each(slot, facts)
+        forward = self._scorer.of_answers(filled.asking(inverse=False), filled.object)
+        backward = self._scorer.of_answers(filled.asking(inverse=True), filled.subject)
+        scores = (forward + backward).cpu().view(len(facts.subject), self.size(slot)) / 2
+        if slot == "relation":  # The model learns who, given the relation, but not how common the relation is.
+            scores += torch.from_numpy(np.log1p(self._relation_sizes)).float()
+        return scores
+
+    def known(self, slot: str, facts: Facts) -> Tensor:
+        """(facts, candidates): whether the model has learnt the fact that a candidate would complete."""
+        known = np.zeros((len(facts.subject), self.size(slot)), bool)
+        if slot in ("subject", "object"):
+            known[self._known.at_their_time(facts.asking(inverse=slot == "subject"))] = True
+        else:
+            filled = self._with_each(slot, facts)
+            known.reshape(-1)[:] = self._known.holds(filled.asking(inverse=False), filled.object)
+        return torch.from_numpy(known)
+
+    def _with_each(self, slot: str, facts: Facts) -> Facts:
+        count, size = len(facts.subject), self.size(slot)
+        return Facts(*(np.repeat(column, size) for column in facts))._replace(**{slot: np.tile(np.arange(size), count)})
