@@ -1,0 +1,191 @@
+"""`kgtool link-predict`: train, ask or evaluate."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import OptionError
+from . import options as shared
+from .options import Options, option, take_options
+
+if TYPE_CHECKING:
+    from ..evaluation.report import Report
+    from ..predict.model import Model
+    from ..results import Result
+    from .output import Output
+
+_SLOTS = ("subject", "relation", "object", "time")
+_ASKING = ("top", "new_only", "candidates")
+_SPLITTING = ("split", "valid_from", "test_from", "seed")
+
+
+@click.command("link-predict", cls=shared.Command)
+@shared.reading(required=False)
+@shared.group(
+    "Training",
+    option("--save", metavar="FOLDER", help="Keep the model here, and checkpoints on the way."),
+    option("--method", type=click.Choice(["chronor"]), help="[default: chronor]"),
+    option("--preset", type=click.Choice(["quick", "paper"]), help="[default: paper on a GPU, quick on the CPU]"),
+    option("--dim", type=int, metavar="N", help="Points in an entity's embedding: the paper's n."),
+    option("--k", type=int, metavar="2|3|4", help="Dimensions of a point.  [default: 2]"),
+    option("--epochs", type=int, metavar="N", help="At most; training stops early when valid stops improving."),
+    option(
+        "--set",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Any other setting: batch_size, learning_rate, regulariser, regularisation, time_smoothing, "
+        "relation_share, negatives, patience, start.",
+    ),
+    option("--tune", is_flag=True, help="Choose the regularisation, time smoothing and relation share on valid."),
+    option("--tune-minutes", type=float, metavar="M", help="The time that tuning may take.  [default: 10]"),
+    option("--resume", is_flag=True, help="Go on with the same command's stopped run in the --save folder."),
+    option("--update", is_flag=True, help="Train --model further on --kg; it is replaced, unless --save is given."),
+    option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]"),
+)
+@shared.group(
+    "Asking",
+    option("--model", metavar="FOLDER", help="A saved model."),
+    option("--subject", metavar="NAME", help="Of these four, the one left out is predicted."),
+    option("--relation", metavar="NAME"),
+    option("--object", metavar="NAME"),
+    option("--time", metavar="TIME", help="With none left out, the fact is scored."),
+    option("--queries", metavar="FILE", help="A table of many queries, with ? in each open slot."),
+    option("--top", type=int, metavar="N", help="Answers for each query.  [default: 10]"),
+    option("--new-only", is_flag=True, help="Leave out answers that the model has learnt."),
+    option("--candidates", metavar="FILE", help="Rank only these names, one a line."),
+    option("--export-vectors", metavar="FILE", help="Write every vector with its name."),
+)
+@shared.group(
+    "Evaluating",
+    option("--split", type=click.Choice(["random", "time"]), help="[default: the graph's own, or else random]"),
+    option("--valid-from", metavar="TIME", help="Where a split by time starts valid."),
+    option("--test-from", metavar="TIME", help="Where a split by time starts test."),
+    option("--by-relation", is_flag=True, help="The test metrics of each relation."),
+)
+@shared.selecting
+@shared.writing()
+@shared.running(is_random=True)
+def link_predict(**options: Any) -> None:
+    """Predict missing links, in time or not, with ChronoR.
+
+    \b
+    Train and evaluate:  kgtool link-predict --kg example --save model/
+    Ask:                 kgtool link-predict --model model/ --subject "Ada Alder" --relation father
+    Evaluate only:       kgtool link-predict --model model/ --kg new-facts.tsv
+    """
+    is_training = _check_usage(options)
+
+    from ..embed.device import choose_device, running_on
+    from ..predict.model import load_model
+    from ..predict.saving import model_files
+    from .output import Output
+
+    output = Output.chosen(options)
+    vectors = Output.chosen({"output": options.pop("export_vectors")}) if "export_vectors" in options else None
+    asking = take_options(options, *_SLOTS, "queries", *_ASKING)
+    if "queries" in asking:
+        asking |= {name: options[name] for name in ("encoding", "date_format") if name in options}
+        asking |= {} if "kg" in options else take_options(options, "columns")
+    by_relation = options.pop("by_relation", False)
+    inputs = [Path(asking[name]) for name in ("queries", "candidates") if name in asking]
+    for path in inputs:
+        if not path.exists():
+            raise click.ClickException(f"No file named {path}.")
+    graph = shared.load_graph(options) if "kg" in options else None
+    inputs += [file for name in ("model", "save") if name in options for file in model_files(Path(options[name]))]
+    for target in filter(None, (output, vectors)):
+        target.protect([*inputs, *(graph.files if graph else ())])
+
+    with running_on(choose_device(options.get("device")), options.get("threads")):
+        if is_training:
+            model = _train(graph, options, asking, is_used=bool(asking or vectors))
+            report = model.report
+        else:
+            model = load_model(options["model"], device=options.get("device"))
+            report = model.evaluate(graph, **take_options(options, *_SPLITTING)) if graph else None
+        if vectors:
+            vectors.write(model.vectors())
+        if asking:
+            _mention(report)
+            answers = _ask(model, asking)
+            dataclasses.replace(output, rows_shown=max(output.rows_shown, min(len(answers), 100))).write(answers)
+        elif report is not None:
+            _write_report(output, report, model, by_relation)
+
+
+def _check_usage(options: Options) -> bool:
+    """Refuses what would be ignored. Returns whether there is training to do."""
+    asks = any(name in options for name in _SLOTS)
+    if options.get("resume") and "model" in options and "save" not in options and not options.get("update"):
+        options["save"] = options.pop("model")
+    if "kg" not in options and "model" not in options:
+        raise click.UsageError("Give --kg to train a model, or --model to use a saved one.")
+    if options.get("update") and not ("kg" in options and "model" in options):
+        raise click.UsageError("--update needs a --model, and a --kg with the new facts.")
+    if asks and "queries" in options:
+        raise click.UsageError("Give either --queries or one query, not both.")
+    is_training = "model" not in options or "update" in options
+    unused: list[tuple[str, tuple[str, ...]]] = []
+    if not is_training:
+        training = ("save", "preset", "dim", "k", "epochs", "set", "tune", "resume", "include", "exclude")
+        unused.append(("training: leave out --model, or add --update", training))
+    if "kg" not in options:
+        unused.append(("a --kg", ("by_relation", "split", "valid_from", "test_from", "time_unit", "labels")))
+    if asks or "queries" in options:
+        unused.append(("metrics, not with a query", ("by_relation",)))
+    else:
+        unused.append(("a query", _ASKING))
+    if "tune" not in options:
+        unused.append(("--tune", ("tune_minutes",)))
+    for company, names in unused:
+        if name := next((name for name in names if name in options), None):
+            raise click.UsageError(f"--{name.replace('_', '-')} goes with {company}.")
+    if not (asks or {"kg", "queries", "export_vectors"} & options.keys()):
+        raise click.UsageError("Ask the model with --subject, --relation, --object and --time, or give a --kg.")
+    return is_training
+
+
+def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "Model":
+    from ..embed.settings import Settings
+    from ..predict.train import train
+
+    # A mistyped name should not cost the user a whole training run.
+    if "model" not in options:
+        for slot, names in (("subject", graph.entities), ("relation", graph.relations), ("object", graph.entities)):
+            if asking.get(slot, "?") != "?":
+                names.find(asking[slot])
+    for assignment in options.pop("set", ()):
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise OptionError(f"--set takes NAME=VALUE, not {assignment!r}.")
+        name = name.strip().replace("-", "_")
+        options[name] = getattr(Settings().changed(**{name: value.strip()}), name)
+    if options.pop("update", False):
+        options["update"] = options.pop("model")
+        options.setdefault("save", options["update"])
+    return train(graph, learn_all=is_used or "save" in options, **options)
+
+
+def _ask(model: "Model", asking: Options) -> "Result":
+    return model.predict_many(asking.pop("queries"), **asking) if "queries" in asking else model.predict(**asking)
+
+
+def _mention(report: "Report | None") -> None:
+    from ..progress import note
+
+    if report is not None and report.test and report.baseline:
+        note(f"Test MRR {report.test.mrr:.3f}; counting gets {report.baseline.mrr:.3f}. {report.protocol.describe()}")
+
+
+def _write_report(output: "Output", report: "Report", model: "Model", by_relation: bool) -> None:
+    from ..progress import note
+
+    document = report.summary() | {"settings": dataclasses.asdict(model.settings)}
+    result = report.by_relation() if by_relation else report
+    if by_relation:
+        document["by_relation"] = result.records()
+    if output.format not in ("table", "json"):
+        note(report.protocol.describe())
+    output.write(result, document=document, title=report.protocol.describe())

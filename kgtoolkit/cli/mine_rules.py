@@ -1,0 +1,30 @@
+"""`kgtool mine-rules`."""
+
+from typing import Any
+
+import click
+
+from . import options as shared
+from .options import option
+
+
+@click.command("mine-rules", cls=shared.Command)
+@shared.reading()
+@shared.thresholds(coverage=0.01, confidence=0, pca_confidence=0.1)
+@shared.group(
+    "Rules",
+    option("--head", multiple=True, metavar="RELATION", help="Only rules with this head."),
+    option("--top", type=int, metavar="N", help="Only the N most confident rules."),
+)
+@shared.selecting
+@shared.writing()
+@shared.running()
+def mine_rules(**options: Any) -> None:
+    """Find every closed Horn rule, with exact measures."""
+    from ..rules import mining
+    from .output import Output
+
+    output = Output.chosen(options)
+    graph = shared.load_graph(options)
+    output.protect(graph.files)
+    output.write(mining.mine_rules(graph, **options))
