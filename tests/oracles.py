@@ -87,7 +87,7 @@ def chosen_rules(rules, facts, coverage="0", confidence="0", pca="0", support=1,
         head, body = rule
         parts = (canonical(head, part) for size in range(1, len(body)) for part in combinations(body, size))
         shorter = [part for part in parts if part in rules]
-        if pruning != "none" and shorter and all(pca_of(part) == 1 for part in shorter):
+        if pruning != "none" and shorter and all(passes(part) and pca_of(part) == 1 for part in shorter):
             return True
         return pruning == "all" and any(passes(part) and pca_of(part) >= pca_of(rule) for part in shorter)
 

@@ -29,6 +29,15 @@ def choose_device(name: str | None) -> torch.device:
     return device
 
 
+def product_type(device: torch.device) -> torch.dtype:
+    """bfloat16 for training's one large product, where the hardware has it. Emulated, it would be slower."""
+    if device.type == "cuda":
+        is_native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        is_native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if is_native else torch.float32
+
+
 @contextmanager
 def running_on(device: torch.device, threads: int | None = None) -> Iterator[None]:
     """torch's global switches, set for this block only."""

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..arrays import Ints
 from .chronor import Batch, Weights, loss
+from .device import product_type
 from .settings import Settings
 
 _SMOOTHED_PAIRS = 128  # of successive steps, in a sampled batch
@@ -39,8 +40,7 @@ class Step:
 
     def __init__(self, settings: Settings, device: torch.device, *, compiled: bool = False) -> None:
         self._settings = settings
-        has_bfloat16 = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-        self._product_type = torch.bfloat16 if has_bfloat16 else torch.float32
+        self._product_type = product_type(device)
         self._loss, self._descend = loss, descend
         if compiled:
             torch.compiler.reset()  # Otherwise tuning would reach the limit on variants of one function.

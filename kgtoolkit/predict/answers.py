@@ -73,13 +73,13 @@ def as_table(found: dict[str, Ints], questions: list[Question], vocabulary: Voca
     columns = {}
     if is_batch:
         columns["query"] = to_arrow(found["query"] + 1)
-        for position, slot in enumerate(SLOTS[: 4 if len(steps) else 3]):
+        for slot in SLOTS[: 4 if len(steps) else 3]:
             terms = (
                 "?"
                 if question.slot == slot
                 else question.typed_time
                 if slot == "time"
-                else names[slot][question[position]]
+                else names[slot][getattr(question, slot)]
                 for question in questions
             )
             columns[slot] = take(strings(terms), found["query"])

@@ -15,9 +15,9 @@ from .rule import NO_ATOM, A, B, C, Counted, D, pad_atoms
 def survivors(rules: Counted, passes: Mask, pruning: str) -> Mask:
     """Of the rules that pass the thresholds, those that `pruning` keeps.
 
-    `rules` must hold every rule with enough support: a sub-rule can be perfect and yet not pass.
+    `rules` must hold every rule with enough support, since a sub-rule that fails protects a rule from `perfect`.
 
-    - `perfect` drops a rule if it has sub-rules and all of them have a PCA confidence of 1.
+    - `perfect` drops a rule if it has sub-rules and all of them pass with a PCA confidence of 1.
     - `all` also drops a rule unless its PCA confidence beats that of each sub-rule that passes (the skyline).
     """
     if pruning == "none":
@@ -26,7 +26,7 @@ def survivors(rules: Counted, passes: Mask, pruning: str) -> Mask:
     support, judged = rules.support, rules.pca_body_size
     for rule, sub_rule in _sub_rules(rules.atoms, passes):
         has_sub_rule[rule] = True
-        has_imperfect[rule] |= support[sub_rule] != judged[sub_rule]
+        has_imperfect[rule] |= ~passes[sub_rule] | (support[sub_rule] != judged[sub_rule])
         is_no_better = support[rule] * judged[sub_rule] <= support[sub_rule] * judged[rule]
         is_beaten[rule] |= passes[sub_rule] & is_no_better
     return passes & (has_imperfect | ~has_sub_rule) & ~(is_beaten & (pruning == "all"))
