@@ -95,7 +95,8 @@ def read_model(folder: Path) -> Learnt:
     description = _read_description(folder)
     try:
         file = folder / Path(description["tensors"]).name
-        tensors = safetensors.torch.load_file(file)
+        # Copied, since a mapped tensor may be unaligned, which changes the last digit of products.
+        tensors = {name: tensor.clone() for name, tensor in safetensors.torch.load_file(file).items()}
         if file.name != _TENSORS.replace("*", _digest(tensors)):
             raise ValueError(f"{file.name} does not have its checksum")
         prefixes, labels = Prefixes(description["prefixes"]), dict(description["labels"])
