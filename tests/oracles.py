@@ -47,24 +47,44 @@ def measures(head, predictions, facts):
     """Support, body size and PCA body size."""
     pairs = {(s, o) for s, r, o in facts if r == head[1]}
     subjects, objects = {s for s, _ in pairs}, {o for _, o in pairs}
-    judged = {(s, o) for s, o in predictions if (s in subjects if len(subjects) >= len(objects) else o in objects)}
+    by_subject = head[0] in VARIABLES and (head[2] not in VARIABLES or len(subjects) >= len(objects))
+    judged = {(s, o) for s, o in predictions if (s in subjects if by_subject else o in objects)}
     return len(predictions & pairs), len(predictions), len(judged)
 
 
-def all_rules(facts, max_atoms=3):
-    """Every closed rule with any support, with its measures."""
+def predictions(head, body, facts, injective=False):
+    return {
+        (found.get(head[0], head[0]), found.get(head[2], head[2]))
+        for found in groundings(body, facts)
+        if not injective or len(set(found.values())) == len(found)
+    }
+
+
+def all_rules(facts, max_atoms=3, injective=False, constants_for=()):
+    """Every closed rule with a connected body and any support, with its measures."""
     facts = set(facts)
     relations = sorted({relation for _, relation, _ in facts})
-    atoms = [(s, r, o) for r in relations for s, o in permutations(VARIABLES[:max_atoms], 2)]
+    named = {atom for s, r, o in facts if r in constants_for for v in VARIABLES[:3] for atom in ((v, r, o), (s, r, v))}
+    heads = {("?a", "?b"): [("?a", relation, "?b") for relation in relations]}
+    heads |= {("?a",): [h for h in named if h[0] == "?a"], ("?b",): [h for h in named if h[2] == "?b"]}
     rules = {}
-    for body in (body for size in range(1, max_atoms) for body in combinations(atoms, size)):
-        if not is_closed([("?a", None, "?b"), *body]) or not is_connected([("?a", None, "?b"), *body]):
-            continue
-        predictions = {(found["?a"], found["?b"]) for found in groundings(body, facts)}
-        for head in product(["?a"], relations, ["?b"]):
-            counts = measures(head, predictions, facts)
-            if counts[0] and head not in body:
-                rules[canonical(head, body)] = counts
+    for own, size in product(heads, range(1, max_atoms)):
+        terms = (*own, *VARIABLES[2:max_atoms])
+        atoms = [(s, r, o) for r in relations for s, o in permutations(terms, 2)]
+        atoms += [atom for atom in named if size < 3 and set(atom) & set(terms)]
+        for body in combinations(atoms, size) if heads[own] and (size < 3 or len(own) == 2) else ():
+            if (
+                not is_closed([heads[own][0], *body])
+                or not is_connected(body)
+                or not is_connected([heads[own][0], *body])
+            ):
+                continue
+            found = predictions((own[0], None, own[-1]), body, facts, injective)
+            for head in heads[own]:
+                pairs = {(a if head[0] in own else head[0], b if head[2] in own else head[2]) for a, b in found}
+                counts = measures(head, pairs, facts)
+                if counts[0] and head not in body and sum(atom[1] == head[1] for atom in body) < 3:
+                    rules[canonical(head, body)] = counts
     return rules
 
 

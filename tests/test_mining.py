@@ -8,7 +8,7 @@ import oracles
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from strategies import small_graphs
+from strategies import random_graph, small_graphs
 
 import kgtoolkit as kg
 
@@ -22,23 +22,33 @@ def counts(rules):
     return found
 
 
-@given(small_graphs(), st.sampled_from([2, 3]))
-def test_miner_finds_exactly_the_rules_brute_force_finds(facts, max_atoms):
-    assert counts(kg.mine_rules(facts, max_atoms=max_atoms, **EVERYTHING)) == oracles.all_rules(facts, max_atoms)
+@given(small_graphs(), st.sampled_from([2, 3]), st.booleans())
+def test_miner_finds_exactly_the_rules_brute_force_finds(facts, max_atoms, injective):
+    mined = kg.mine_rules(facts, max_atoms=max_atoms, injective=injective, **EVERYTHING)
+    assert counts(mined) == oracles.all_rules(facts, max_atoms, injective)
 
 
-@given(small_graphs(facts=30), SHARES, SHARES, SHARES, st.integers(1, 3), st.sampled_from(["all", "perfect", "none"]))
-def test_thresholds_and_pruning_match_their_definitions(facts, coverage, confidence, pca, support, pruning):
-    mined = kg.mine_rules(
-        facts,
-        min_head_coverage=float(coverage),
-        min_confidence=float(confidence),
-        min_pca_confidence=float(pca),
-        min_support=support,
-        pruning=pruning,
-    )
-    expected = oracles.chosen_rules(oracles.all_rules(facts), facts, coverage, confidence, pca, support, pruning)
-    assert counts(mined) == expected
+@pytest.mark.parametrize("injective", [False, True])
+@pytest.mark.parametrize(
+    "max_atoms, constants_for", [(3, ()), (4, ()), (2, ("r0", "r1")), (3, ("r0", "r1")), (3, ("r1",)), (4, ("r0",))]
+)
+@pytest.mark.parametrize("seed", range(8))
+def test_miner_equals_brute_force_under_every_option(seed, max_atoms, constants_for, injective):
+    facts, chance = random_graph(seed, entities=4 + seed, relations=2, facts=22), random.Random(seed)
+    facts = sorted({*facts, ("e0", "r0", "e1"), ("e1", "r1", "e2")})
+    everything = oracles.all_rules(facts, max_atoms, injective, constants_for)
+    options = {"max_atoms": max_atoms, "injective": injective, "constants_for": constants_for}
+    assert counts(kg.mine_rules(facts, **options, **EVERYTHING)) == everything
+    for pruning in ("all", "perfect", "none") * 2:
+        shares, support = [chance.choice(["0", "0", "0.1", "0.25", "0.5", "1"]) for _ in range(3)], chance.randint(1, 2)
+        options |= dict(
+            zip(("min_head_coverage", "min_confidence", "min_pca_confidence"), map(float, shares), strict=True)
+        )
+        options |= {"min_support": support, "pruning": pruning}
+        mined = kg.mine_rules(facts, **options)
+        assert counts(mined) == oracles.chosen_rules(everything, facts, *shares, support, pruning)
+        assert list(kg.mine_rules(facts, top=3, **options)) == list(mined[:3])
+        assert list(kg.mine_rules(facts, head="r1", **options)) == [r for r in mined if r.head.relation == "r1"]
 
 
 def graph_with_hubs(seed):
@@ -141,3 +151,38 @@ def test_miner_equals_amie(data, name, kind, options):
         for rule, row in reference(data, f"{name}.{kind}")
     }
     assert counts(rules) == expected
+
+
+def amie_counts(data, name):
+    return {rule: (int(row["support"]), int(row["pca_body_size"])) for rule, row in reference(data, name)}
+
+
+def our_counts(data, name, **options):
+    options = {"min_support": 1, "min_head_size": 100, "pruning": "perfect"} | options
+    rules = kg.mine_rules(data / "static" / name / "train.txt.gz", **options)
+    return {rule: (support, judged) for rule, (support, _, judged) in counts(rules).items()}
+
+
+@pytest.mark.parametrize("name", ["family", "yago2-sample"])
+def test_miner_equals_amie_with_four_atoms(data, name):
+    assert our_counts(data, name, max_atoms=4) == amie_counts(data, f"{name}.four-atoms")
+
+
+@pytest.mark.parametrize(
+    "name, kind, options",
+    [
+        ("yago2-sample", "constants", {}),
+        ("umls", "constants-two-atoms", {"max_atoms": 2, "min_confidence": 0.1, "pruning": "none"}),
+    ],
+)
+def test_miner_has_each_of_amies_connected_rules_with_constants(data, name, kind, options):
+    def with_our_variable(head, body):
+        """AMIE calls the variable of a head with a constant ?a or ?b as it comes."""
+        names = {head[0]: "?a", head[2]: "?b"}
+        renamed = [tuple(names.get(t, t) if t in oracles.VARIABLES else t for t in atom) for atom in (head, *body)]
+        return oracles.canonical(renamed[0], renamed[1:])
+
+    amie = amie_counts(data, f"{name}.{kind}")
+    expected = {with_our_variable(*rule): value for rule, value in amie.items() if oracles.is_connected(rule[1])}
+    assert len(expected) > 1500
+    assert expected.items() - our_counts(data, name, constants=True, **options).items() == set()

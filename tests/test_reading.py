@@ -91,7 +91,7 @@ def test_graph_names_are_kept_and_are_no_times(write):
 def test_an_archive_is_read_whole_or_refused(write, suffix, pack):
     packed = pack(TRIPLES.encode())
     assert len(kg.load(write(f"g.nt.{suffix}", packed))) == 3
-    with pytest.raises(kg.InputError, match="cut.nt"):
+    with pytest.raises(kg.InputError, match=r"cut\.nt"):
         kg.load(write(f"cut.nt.{suffix}", packed[:-9]), skip_bad_lines=True)
 
 

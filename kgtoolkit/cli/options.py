@@ -118,7 +118,10 @@ def thresholds(coverage: float, confidence: float, pca_confidence: float) -> Dec
         share("--min-pca-confidence", "The same, among predictions that the graph can judge.", pca_confidence),
         option("--min-support", type=int, metavar="N", help="Facts that a rule predicts.  [default: 2]"),
         option("--min-head-size", type=int, metavar="N", help="Facts that a head must have.  [default: 1]"),
-        option("--max-atoms", type=int, metavar="N", help="Atoms in a rule, the head included.  [default: 3]"),
+        option("--max-atoms", type=int, metavar="2|3|4", help="Atoms in a rule, the head included.  [default: 3]"),
+        option("--constants", is_flag=True, help="Also rules of up to three atoms that name an entity."),
+        option("--constants-for", multiple=True, metavar="GLOB", help="The same, but only in these relations."),
+        option("--injective", is_flag=True, help="Different variables stand for different entities."),
         option(
             "--pruning",
             type=click.Choice(["all", "perfect", "none"]),

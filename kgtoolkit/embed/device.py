@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
-import psutil
 import torch
 
 from ..errors import JobError, OptionError
+from ..memory import free_memory
 from ..parallel import thread_count
 from ..store.events import Vocabulary
 from .chronor import weight_shapes
@@ -79,10 +78,4 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + reusable
-    process = psutil.Process()
-    limits = [psutil.virtual_memory().available]
-    with suppress(OSError, ValueError):  # a container's limit, where there is one
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
-    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        limits.append(cap - process.memory_info().vms)
-    return int(min(limits))
+    return free_memory()

@@ -1,45 +1,75 @@
-"""The closed rules without constants that have enough support, and their body sizes."""
+"""The rules without constants whose body leads from ?a to ?b, and that pass the thresholds."""
 
 import numpy as np
 
-from ..arrays import Ints
+from ..arrays import Ints, Mask
 from ..store.index import Index
-from .bodies import ANY_LABEL, Questions, count_pairs
-from .rule import NO_ATOM, A, B, C, Counted, atoms_along
-from .settings import NO_LIMIT, MiningSettings
-from .supports import PARALLEL, PATH, Supported, count_supports
+from .bodies import ANY_LABEL, count_pairs
+from .doubles import Doubles
+from .rule import A, B, C, Counted, D, atoms_along, is_allowed
+from .settings import MiningSettings
+from .supports import NO_LABEL, PARALLEL, PATH, Bodies, Wanted, count_supports
 from .tasks import Workers
 
 
-def closed_rules(index: Index, needed: Ints, settings: MiningSettings) -> Counted:
-    """A size is exact if the rule passes its confidence threshold. Otherwise it is merely too large."""
-    workers = Workers(settings.threads)
-    rules = count_supports(index, needed, workers)
-    is_single = (rules.shape == PARALLEL) & (rules.first == rules.second)
-    if settings.max_atoms == 2:
-        rules, is_single = Supported(*(column[is_single] for column in rules)), is_single[is_single]
+def closed_rules(index: Index, needed: Ints, settings: MiningSettings, atoms: int) -> tuple[Counted, int]:
+    """Those of up to so many `atoms`, without doubles in rules of four. And how many had enough support."""
+    wanted = Wanted(settings.injective, with_via=atoms == 4)
+    head, bodies, support = count_supports(index, needed, wanted, Workers(settings.threads))
+    is_single = (bodies.shape == PARALLEL) & (bodies.via == NO_LABEL) & (bodies.first == bodies.second)
+    chosen = is_single | (atoms > 2)
+    rows, sizes = _passing(index, head, bodies, support, chosen, settings)
 
+    (shape, first, via, second), has_via = bodies.rows(rows), bodies.via[rows] != NO_LABEL
+    is_path, second = shape == PATH, np.where(is_single[rows], NO_LABEL, second)
+    short = (A, first, np.where(is_path, C, B)), (np.where(is_path, C, A), second, B)
+    found = atoms_along((A, 2 * head[rows], B), *short, *[(A, via, B)] * (atoms == 4))
+    for kind, body in (
+        (PARALLEL, ((A, second, B), (A, first, C), (C, via, B))),
+        (PATH, ((A, first, C), (C, via, D), (D, second, B))),
+    ):
+        if (these := has_via & (shape == kind)).any():
+            found[these, 1:] = atoms_along(*((source, label[these], target) for source, label, target in body))
+    rules = Counted(found, support[rows], index.relation_sizes[head[rows]], *sizes)
+    return (rules.rows(is_allowed(found)) if atoms == 4 else rules), int(chosen.sum())
+
+
+def rules_with_doubles(index: Index, doubles: Doubles, needed: Ints, settings: MiningSettings) -> Counted:
+    """Three atoms beside the head, or a path of two steps with two atoms along one of them."""
+    wanted = Wanted(settings.injective, first_double=index.label_count)
+    needed = np.pad(needed, (0, len(doubles.index.relation_sizes) - len(needed)))
+    head, bodies, support = count_supports(doubles.index, needed, wanted, Workers(settings.threads))
+    is_in_order = (bodies.shape == PATH) | (bodies.first < doubles.parts[bodies.second, 0])
+    chosen = is_in_order & ~doubles.is_repeat[bodies.first] & ~doubles.is_repeat[bodies.second]
+    rows, sizes = _passing(doubles.index, head, bodies, support, chosen, settings)
+
+    first, second = doubles.parts[bodies.first[rows]].T, doubles.parts[bodies.second[rows]].T
+    is_path, starts_double = bodies.shape[rows] == PATH, first[1] != NO_LABEL
+    before, after = np.where(is_path, C, B), np.where(is_path, C, A)
+    middle = np.where(starts_double, A, after), np.where(starts_double, first[1], second[0])
+    atoms = atoms_along(
+        (A, 2 * head[rows], B),
+        (A, first[0], before),
+        (*middle, np.where(starts_double, before, B)),
+        (after, np.where(starts_double, second[0], second[1]), B),
+    )
+    return Counted(atoms, support[rows], index.relation_sizes[head[rows]], *sizes).rows(is_allowed(atoms))
+
+
+def _passing(
+    index: Index, head: Ints, bodies: Bodies, support: Ints, chosen: Mask, settings: MiningSettings
+) -> tuple[Ints, tuple[Ints, Ints]]:
+    """The rows of the chosen rules that are confident enough, and their body sizes and PCA body sizes."""
+    workers, rows = Workers(settings.threads), np.flatnonzero(chosen)
     # The PCA body is counted from the head's functional end, and its limit rules most bodies out early.
-    functional = index.functional_labels[rules.head].astype(np.int64)
-    limit = settings.largest_pca_body(rules.support)
-    questions = Questions(rules.shape, *_read_from(functional & 1, rules), functional, limit)
-    pca_body_size = count_pairs(index, questions, workers, "Counting PCA bodies")
+    functional, limit = index.functional_labels[head[rows]], settings.largest_pca_body(support[rows])
+    asked = bodies.rows(rows).read_backwards(functional & 1 == 1)
+    pca_body_size = count_pairs(index, asked, functional, limit, settings.injective, workers)
+    rows, pca_body_size = rows[pca_body_size <= limit], pca_body_size[pca_body_size <= limit]
 
-    alive = pca_body_size <= limit
-    rest = Supported(*(column[alive] for column in rules))
-    edges = np.repeat(index.relation_sizes, 2)
-    backwards = edges[rest.second] < edges[rest.first]  # Start from the rarer label.
-    any_label = np.full(len(rest.head), ANY_LABEL)
-    questions = Questions(rest.shape, *_read_from(backwards, rest), any_label, settings.largest_body(rest.support))
-    body_size = np.full(len(alive), NO_LIMIT)
-    body_size[alive] = count_pairs(index, questions, workers, "Counting bodies")
-
-    middle = np.where(rules.shape == PATH, C, B), np.where(rules.shape == PATH, C, A)
-    atoms = atoms_along((A, 2 * rules.head, B), (A, rules.first, middle[0]), (middle[1], rules.second, B))
-    atoms[is_single, 2] = NO_ATOM
-    return Counted(atoms, rules.support, index.relation_sizes[rules.head], body_size, pca_body_size)
-
-
-def _read_from(backwards: Ints, rules: Supported) -> tuple[Ints, Ints]:
-    """The bodies' labels, read from ?b towards ?a where `backwards` is set."""
-    return np.where(backwards, rules.second ^ 1, rules.first), np.where(backwards, rules.first ^ 1, rules.second)
+    asked, limit = bodies.rows(rows), settings.largest_body(support[rows])
+    from_b = asked.read_backwards(np.ones(len(rows), bool))
+    asked = asked.read_backwards(index.relation_sizes[from_b.first >> 1] < index.relation_sizes[asked.first >> 1])
+    body_size = count_pairs(index, asked, np.full(len(rows), ANY_LABEL), limit, settings.injective, workers)
+    passes = body_size <= limit
+    return rows[passes], (body_size[passes], pca_body_size[passes])

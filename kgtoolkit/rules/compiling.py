@@ -1,9 +1,14 @@
 """How kernels are compiled: cached on disk, without the GIL, and without allocating."""
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+
+from ..progress import note
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -13,9 +18,41 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"
 
 def kernel(function: Function) -> Function:
     """A function that Python calls."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
     """A function that only kernels call. LLVM inlines it."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+class _Cache(FunctionCache):
+    """What `cache=True` sets up, with two changes.
+
+    numba watches only a kernel's own file, and ours take steps from others. And before loading, it imports
+    all it would need to compile, which takes as long as mining a graph of 300,000 facts.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _source_stamp()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        loaded = self._load_overload(sig, target_context)
+        if loaded is None:
+            _announce_compiling()
+        return loaded
+
+
+@cache
+def _source_stamp() -> list[tuple[float, int]]:
+    files = [*Path(__file__).parent.glob("*.py"), Path(__file__).parents[1] / "store" / "index.py"]
+    return sorted((stat.st_mtime, stat.st_size) for stat in map(Path.stat, files))
+
+
+@cache
+def _announce_compiling() -> None:
+    note("Compiling for this machine, which takes some seconds. Later runs reuse the result.")

@@ -1,18 +1,20 @@
-"""`mine_rules`: supports first, then the body sizes of the rules that have enough, then pruning."""
+"""`mine_rules`: the short rules first, since they prune the longer ones, and then each further kind."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Ints, row_keys
+from ..arrays import Ints, Mask
 from ..errors import JobError, require_range
+from ..parallel import thread_count
 from ..progress import note
 from ..reading.load import as_graph
 from ..store.graph import Graph
 from ..store.index import Index, index_facts
-from ..store.selection import select_facts
-from .pruning import survivors
-from .rule import Counted, Rules
+from ..store.selection import matching, select_facts
+from .keeping import Keeper
+from .rule import A, C, Counted, Rules, atoms_along
 from .settings import MiningSettings
 
 
@@ -28,31 +30,62 @@ def mine_rules(graph: Any, *, top: int | None = None, **options: Any) -> Rules:
     """
     require_range("top", top, 1)
     settings, graph = MiningSettings(**options), as_graph(graph)
-    rules = mine_index(index_for(graph, settings), graph, settings)
-    return Rules(best_first(rules).rows(slice(top)), graph.entities, graph.relations)
+    return mine_index(index_for(graph, settings), graph, settings, top)
 
 
 def index_for(graph: Graph, settings: MiningSettings) -> Index:
     return index_facts(graph, select_facts(graph, settings.include, settings.exclude), settings.threads)
 
 
-def mine_index(index: Index, graph: Graph, settings: MiningSettings) -> Counted:
+def mine_index(index: Index, graph: Graph, settings: MiningSettings, top: int | None = None) -> Rules:
     from .closed import closed_rules  # numba loads only once the input has proved readable
 
     needed = _needed_supports(index, graph, settings)
-    rules = closed_rules(index, needed, settings)
-    passes = (rules.pca_body_size <= settings.largest_pca_body(rules.support)) & (
-        rules.body_size <= settings.largest_body(rules.support)
+    with_constants = np.full(len(needed), settings.constants)
+    if settings.constants_for:
+        with_constants = matching(graph.relations, settings.constants_for)
+    short, supported = closed_rules(index, needed, settings, settings.max_atoms)
+    if settings.max_atoms == 4 or with_constants.any():
+        keeper, parts = _further_rules(index, short, needed, with_constants, settings, top)
+    else:
+        keeper = Keeper(short, settings, top)
+        parts = [keeper(short)]
+    rules = keeper.best_first(parts)
+    if not len(rules.support):
+        note(f"No rules: {_what_emptied(index, needed, supported, settings)}.")
+    return Rules(rules, graph.entities, graph.relations)
+
+
+def _further_rules(
+    index: Index, short: Counted, needed: Ints, with_constants: Mask, settings: MiningSettings, top: int | None
+) -> tuple[Keeper, list[Counted]]:
+    from .closed import closed_rules, rules_with_doubles
+    from .conditions import Conditions
+    from .doubles import Doubles
+    from .traits import Traits
+
+    conditions = Conditions(Traits(index), needed, with_constants, settings)
+    heads = conditions.constant_heads(conditions.constant_classes(conditions.fewest_members), lambda rules: rules)
+    keep = Keeper(Counted.concatenate([short, *heads]), settings, top)
+    parts = [keep(rules) for rules in (short, *heads)]
+    if settings.max_atoms == 2:
+        return keep, parts
+
+    any_confidence = dataclasses.replace(settings, min_confidence=0, min_pca_confidence=0)
+    singles, doubles = (
+        closed_rules(index, needed, any_confidence, 2)[0],
+        Doubles.of(index, thread_count(settings.threads)),
     )
-    if not passes.any():
-        note(f"No rules: {_what_emptied(index, needed, rules, settings)}.")
-    return rules.rows(survivors(rules, passes, settings.pruning))
-
-
-def best_first(rules: Counted) -> Counted:
-    """By PCA confidence, then support. The atoms break ties, so the order never depends on threads."""
-    spelling = row_keys(list(rules.atoms.reshape(len(rules.support), rules.atoms.shape[1] * 3).T))
-    return rules.rows(np.lexsort([spelling, -rules.support, -rules.support / np.maximum(rules.pca_body_size, 1)]))
+    low, high = doubles.parts[index.label_count :][~doubles.is_repeat[index.label_count :]].T
+    meeting = atoms_along((A, low, C), (A, high, C))
+    if with_constants.any():
+        parts += conditions.narrowed(singles, conditions.constant_classes(), keep)
+        parts += conditions.constant_heads(meeting, keep)
+        parts += conditions.constant_heads_of_longer_bodies(keep)
+    if settings.max_atoms == 4:
+        parts += conditions.narrowed(singles, meeting, keep)
+        parts.append(keep(rules_with_doubles(index, doubles, needed, settings)))
+    return keep, parts
 
 
 def _needed_supports(index: Index, graph: Graph, settings: MiningSettings) -> Ints:
@@ -71,15 +104,15 @@ def _needed_supports(index: Index, graph: Graph, settings: MiningSettings) -> In
     return np.where(is_head, settings.needed_support(sizes), 0)
 
 
-def _what_emptied(index: Index, needed: Ints, supported: Counted, settings: MiningSettings) -> str:
+def _what_emptied(index: Index, needed: Ints, supported: int, settings: MiningSettings) -> str:
     if not index.relation_sizes.any():
         return "no facts between entities are left"
     if not needed.any():
         return f"no head has the --min-head-size of {settings.min_head_size} facts"
-    if not len(supported.support):
+    if not supported:
         support, coverage = settings.min_support, settings.min_head_coverage
         by_coverage = f" and --min-head-coverage {coverage}" if needed.max() > support else ""
         return f"none reaches --min-support {support}{by_coverage}"
     thresholds = {"--min-pca-confidence": settings.min_pca_confidence, "--min-confidence": settings.min_confidence}
     named = " and ".join(f"{name} {value}" for name, value in thresholds.items() if value)
-    return f"{len(supported.support):,} have enough support, but none reaches {named}"
+    return f"{supported:,} have enough support, but none reaches {named}"

@@ -3,57 +3,80 @@
 A sub-rule has the same head and only some of the body's atoms, and is itself closed.
 """
 
-from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
-from ..arrays import Ints, Mask, row_keys
-from .rule import NO_ATOM, A, B, C, Counted, D, pad_atoms
+from ..arrays import Ints
+from .rule import A, B, C, Counted, D, lengths
 
 
-def survivors(rules: Counted, passes: Mask, pruning: str) -> Mask:
-    """Of the rules that pass the thresholds, those that `pruning` keeps.
-
-    `rules` must hold every rule with enough support, since a sub-rule that fails protects a rule from `perfect`.
+class Pruner:
+    """`shorter` holds every rule that passes the thresholds and can be a sub-rule.
 
     - `perfect` drops a rule if it has sub-rules and all of them pass with a PCA confidence of 1.
     - `all` also drops a rule unless its PCA confidence beats that of each sub-rule that passes (the skyline).
     """
-    if pruning == "none":
-        return passes
-    has_sub_rule, has_imperfect, is_beaten = np.zeros((3, len(passes)), bool)
-    support, judged = rules.support, rules.pca_body_size
-    for rule, sub_rule in _sub_rules(rules.atoms, passes):
-        has_sub_rule[rule] = True
-        has_imperfect[rule] |= ~passes[sub_rule] | (support[sub_rule] != judged[sub_rule])
-        is_no_better = support[rule] * judged[sub_rule] <= support[sub_rule] * judged[rule]
-        is_beaten[rule] |= passes[sub_rule] & is_no_better
-    return passes & (has_imperfect | ~has_sub_rule) & ~(is_beaten & (pruning == "all"))
+
+    def __init__(self, shorter: Counted, pruning: str, max_atoms: int) -> None:
+        self._pruning = pruning
+        sizes = range(2, max_atoms) if pruning != "none" else ()
+        self._finders = {size: _Finder(shorter.rows(lengths(shorter.atoms) == size), size) for size in sizes}
+
+    def __call__(self, rules: Counted) -> Counted:
+        has_sub_rule, has_imperfect, is_beaten = np.zeros((3, len(rules.support)), bool)
+        length = lengths(rules.atoms)
+        for size, finder in self._finders.items():
+            # Bodies list their atoms in an order that any closed part of them keeps.
+            for kept in combinations(range(1, rules.atoms.shape[1]), size - 1):
+                rows = np.flatnonzero(length > max(size, kept[-1]))
+                parts = rules.atoms[rows][:, [0, *kept]]
+                closed = _is_closed(parts)
+                rows, (support, judged) = rows[closed], finder.measures(parts[closed])
+                has_sub_rule[rows] = True
+                has_imperfect[rows] |= support != judged
+                is_beaten[rows] |= rules.support[rows] * judged <= support * rules.pca_body_size[rows]
+        return rules.rows((has_imperfect | ~has_sub_rule) & ~(is_beaten & (self._pruning == "all")))
 
 
-def _sub_rules(atoms: Ints, wanted: Mask) -> Iterator[tuple[Ints, Ints]]:
-    """For each choice of body atoms: the wanted rules where it is a sub-rule, and that sub-rule's row.
+class _Finder:
+    """Looks rules of one length up by their atoms, as in a trie."""
 
-    Bodies list their atoms in a canonical order that any closed part of them keeps.
-    """
-    width, lengths = atoms.shape[1], (atoms[:, :, 1] != NO_ATOM).sum(axis=1)
-    for size in range(1, width - 1):
-        shorter = np.flatnonzero(lengths == size + 1)
-        for kept in combinations(range(1, width), size):
-            rows = np.flatnonzero(wanted & (lengths > max(size + 1, kept[-1])))
-            parts = atoms[rows][:, [0, *kept]]
-            closed = _is_closed(parts)
-            rows, parts = rows[closed], parts[closed]
-            if len(rows) and len(shorter):
-                both = np.concatenate([atoms[shorter], pad_atoms(parts, width)]).reshape(-1, 3 * width)
-                known, sought = np.split(row_keys(list(both.T)), [len(shorter)])
-                order = np.argsort(known)
-                found = order[np.searchsorted(known[order], sought).clip(max=len(known) - 1)]
-                exists = known[found] == sought
-                yield rows[exists], shorter[found[exists]]
+    def __init__(self, rules: Counted, size: int) -> None:
+        self._levels = []
+        number = np.zeros(len(rules.support), np.int64)
+        for position in range(size):
+            codes, atom = np.unique(
+                _codes(rules.atoms[:, min(position, rules.atoms.shape[1] - 1)]), return_inverse=True
+            )
+            keys, number = np.unique(number * (len(codes) + 1) + atom, return_inverse=True)
+            self._levels.append((codes, keys))
+        order = np.argsort(number)
+        self._support, self._judged = np.append(rules.support[order], 0), np.append(rules.pca_body_size[order], 1)
+
+    def measures(self, atoms: Ints) -> tuple[Ints, Ints]:
+        """Support and PCA body size. A rule that is not there has a confidence of 0."""
+        number = np.zeros(len(atoms), np.int64)
+        for position, (codes, keys) in enumerate(self._levels):
+            number = _position(keys, number * (len(codes) + 1) + _position(codes, _codes(atoms[:, position])))
+        return self._support[number], self._judged[number]
 
 
-def _is_closed(atoms: Ints) -> Mask:
-    terms = atoms[:, :, ::2].reshape(len(atoms), 2 * atoms.shape[1])
-    return np.all([(terms == variable).sum(axis=1) != 1 for variable in (A, B, C, D)], axis=0)
+def _position(known: Ints, sought: Ints) -> Ints:
+    """Within the sorted `known`, or else its length."""
+    if not len(known):
+        return np.zeros(len(sought), np.int64)
+    found = np.searchsorted(known, sought)
+    return np.where(known.take(found, mode="clip") == sought, found, len(known))
+
+
+def _codes(atoms: Ints) -> Ints:
+    """One number for each atom, which has at most one constant."""
+    subject, relation, object_ = atoms.astype(np.int64).T
+    variables = 5 * np.maximum(-subject, 0) + np.maximum(-object_, 0)
+    return relation << 36 | np.maximum(np.maximum(subject, object_), 0) << 5 | variables
+
+
+def _is_closed(atoms: Ints) -> Ints:
+    terms = atoms[:, :, ::2].reshape(len(atoms), 2 * atoms.shape[1]).T
+    return np.all([sum((column == variable).view(np.int8) for column in terms) != 1 for variable in (A, B, C, D)], 0)

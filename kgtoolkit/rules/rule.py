@@ -14,7 +14,7 @@ from ..store.names import Names
 
 # A term is a constant's entity id, or one of these variables.
 A, B, C, D = -1, -2, -3, -4
-VARIABLES = ("?a", "?b", "?c", "?d")
+VARIABLES = tuple(f"?{letter}" for letter in "abcdefghijklmnop")  # Other tools' rules have more than four.
 NO_ATOM = -1  # in place of the relation, where a rule is shorter than the longest
 
 
@@ -67,17 +67,31 @@ class Counted(NamedTuple):
 
 
 def pad_atoms(atoms: Ints, width: int) -> Ints:
+    if atoms.shape[1] == width:
+        return atoms
     return np.pad(atoms, ((0, 0), (0, width - atoms.shape[1]), (0, 0)), constant_values=NO_ATOM)
 
 
+def lengths(atoms: Ints) -> Ints:
+    return (atoms[:, :, 1] != NO_ATOM).sum(axis=1)
+
+
+def is_allowed(atoms: Ints) -> Mask:
+    """As in AMIE, the head is not in the body, and no relation appears four times."""
+    is_head = atoms[:, 1:] == atoms[:, :1]
+    is_repeated = is_head[:, :, 0] & is_head[:, :, 1] & is_head[:, :, 2]
+    return ~is_repeated.any(axis=1) & (is_head[:, :, 1].sum(axis=1) < 3)
+
+
 def atoms_along(*steps: tuple[Any, Ints, Any]) -> Ints:
-    """Atoms from (term, label, term) steps. A step with an inverse label gives an atom that points back."""
+    """Atoms from (term, label, term) steps. An inverse label gives an atom that points back, a negative one none."""
     atoms = np.empty((len(steps[0][1]), len(steps), 3), np.int32)
     for position, (source, label, target) in enumerate(steps):
         inverse = (label & 1) == 1
         atoms[:, position, 0] = np.where(inverse, target, source)
         atoms[:, position, 1] = label >> 1
         atoms[:, position, 2] = np.where(inverse, source, target)
+        atoms[label < 0, position] = NO_ATOM
     return atoms
 
 

@@ -6,8 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..arrays import Ints
+from ..arrays import Ints, Mask
 from ..errors import require_choice, require_range
+from .rule import Counted
 
 NO_LIMIT = 2**62
 
@@ -23,6 +24,9 @@ class MiningSettings:
     min_head_size: int = 1
     max_atoms: int = 3
     pruning: str = "all"
+    constants: bool = False
+    constants_for: str | Sequence[str] = ()  # globs; constants in these relations alone
+    injective: bool = False
     head: str | Sequence[str] = ()
     include: str | Sequence[str] = ()
     exclude: str | Sequence[str] = ()
@@ -33,12 +37,23 @@ class MiningSettings:
             require_range(name, getattr(self, name), 0, 1)
         require_range("min_support", self.min_support, 1)
         require_range("min_head_size", self.min_head_size, 0)
-        require_choice("max_atoms", self.max_atoms, (2, 3))
+        require_choice("max_atoms", self.max_atoms, (2, 3, 4))
         require_choice("pruning", self.pruning, ("all", "perfect", "none"))
 
     def needed_support(self, head_sizes: Ints) -> Ints:
         coverage = _exactly(self.min_head_coverage)
         return np.maximum(self.min_support, -(-head_sizes * coverage.numerator // coverage.denominator))
+
+    @property
+    def confidences(self) -> Ints:
+        """The two thresholds, each as numerator and denominator."""
+        return np.array(
+            [_exactly(least).as_integer_ratio() for least in (self.min_confidence, self.min_pca_confidence)]
+        )
+
+    def passes(self, rules: Counted) -> Mask:
+        is_confident = rules.body_size <= self.largest_body(rules.support)
+        return is_confident & (rules.pca_body_size <= self.largest_pca_body(rules.support))
 
     def largest_body(self, support: Ints) -> Ints:
         return _largest_denominator(support, self.min_confidence)

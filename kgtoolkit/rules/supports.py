@@ -1,48 +1,82 @@
-"""The supports of all rules of up to three atoms, in one pass over the facts.
+"""The supports of all rules whose body links ?a to ?b, in one pass over the facts.
 
-With inverse labels, a closed body is either two edges beside the head's (one edge counts as the same
-edge twice) or a path that closes a triangle with it. So for each fact, list the edges and the
-two-step paths between its ends, and count each body once.
+With inverse labels, a body of two atoms is either two edges beside the head's (one edge counts as the
+same edge twice) or a path that closes a triangle with it. So for each fact, list the edges and the
+paths between its ends, and count each body once. A third atom makes the first edge two steps long.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, distinct_rows
+from ..arrays import Ints, Mask, distinct_rows
+from ..errors import JobError
 from ..store.index import Adjacency, Index, Rows
 from .compiling import kernel, step
+from .tally import Tally, add, drain, empty_tally, is_full
 from .tasks import Workers
-from .walking import ABSENT, edges, group_count, group_of, groups
+from .walking import ABSENT, SEARCH_COST, edges, group_count, group_of, groups, is_either
 
 PARALLEL, PATH = 0, 1
-_EMPTY, _FULL = -1, -1
-_KEY, _COUNT, _LAST_FACT = range(3)
+NO_LABEL = -1
+_FULL = -1
+_VISIT, _FILLED, _VALID_FROM = range(3)
 
 
-class Supported(NamedTuple):
-    """Rules as columns. `first` and `second` are labels, read from ?a towards ?b."""
+class Bodies(NamedTuple):
+    """Labels, read from ?a towards ?b. `second` runs beside or after `first` and, if there is one, `via`."""
 
-    head: Ints
     shape: Ints
     first: Ints
+    via: Ints  # or NO_LABEL
     second: Ints
-    support: Ints
+
+    def rows(self, chosen: Ints | Mask) -> "Bodies":
+        return Bodies(*(column[chosen] for column in self))
+
+    def read_backwards(self, where: Mask) -> "Bodies":
+        """The same bodies, read from ?b towards ?a `where` that is set."""
+        first, via, second = self.first ^ 1, self.via ^ 1, self.second ^ 1
+        is_chord = (self.shape == PARALLEL) & (self.via != NO_LABEL)
+        turned = np.where(is_chord, via, second), np.where(is_chord, first, via), np.where(is_chord, second, first)
+        first, via, second = (np.where(where, new, old) for new, old in zip(turned, self[1:], strict=True))
+        return Bodies(self.shape, first, np.where(self.via == NO_LABEL, NO_LABEL, via), second)
 
 
-class _Tally(NamedTuple):
-    """A hash table from a body to its support under the current head."""
+class Wanted(NamedTuple):
+    """Which bodies to count."""
 
-    slots: Ints  # (capacity, 3)
-    used: Ints  # the slots in use; its last element is their number
+    injective: bool
+    with_via: bool = False
+    first_double: int = 0  # If set: those with exactly one label from this one on. See `doubles.py`.
+
+
+class _Job(NamedTuple):
+    needed: Ints  # for each head
+    wanted: Wanted
     label_count: int
+    link_to: Ints  # (entities,) the link from the row's owner, if marked
+    stop: Ints
 
 
-def count_supports(index: Index, needed: Ints, workers: Workers) -> Supported:
-    """Every rule whose support is at least `needed[head]`. A head that needs 0 is left out."""
-    rows, wanted = index.rows, needed[index.rows.labels >> 1] > 0
-    if not wanted.all():
-        rows = Rows(*(column[wanted] for column in rows))
+class _Routes(NamedTuple):
+    """The label pairs on two-step routes from the row's owner to an entity, kept for the row's other facts."""
+
+    seen: Tally
+    pairs: Ints  # (capacity, 2)
+    kept: Ints  # (entities, 3) the visit that listed them, and where they start and end
+    counters: Ints
+
+
+def count_supports(index: Index, needed: Ints, wanted: Wanted, workers: Workers) -> tuple[Ints, Bodies, Ints]:
+    """The head, body and support of each rule with at least `needed[head]`. A head that needs 0 is left out."""
+    labels = index.label_count
+    radices = (labels + 1 if wanted.with_via else 1), 2, labels, labels
+    if radices[0] * 2 * labels**2 >= 2**63:
+        raise JobError(f"{labels // 2:,} relations are too many for rules this long. --exclude leaves some out.")
+    rows, is_head = index.rows, needed[index.rows.labels >> 1] > 0
+    if not is_head.all():
+        rows = Rows(*(column[is_head] for column in rows))
 
     def count(start: int, stop: int) -> Ints:
         own_needs = needed.copy()
@@ -50,131 +84,187 @@ def count_supports(index: Index, needed: Ints, workers: Workers) -> Supported:
             if 0 < boundary < len(rows.labels) and rows.labels[boundary - 1] >> 1 == rows.labels[boundary] >> 1:
                 own_needs[rows.labels[boundary] >> 1] = 1
         link_to = workers.scratch("links", lambda: np.full(index.entity_count, ABSENT, np.int64))
-        part, capacity = Rows(*(column[start:stop] for column in rows)), 1 << 15
+        job, part = _Job(own_needs, wanted, labels, link_to, workers.stop), Rows(*(ids[start:stop] for ids in rows))
+        capacity = workers.scratch("capacity", lambda: [1 << 15])
         while True:
-            tally = _Tally(np.full((capacity, 3), _EMPTY), np.zeros(capacity + 1, np.int64), index.label_count)
-            found = np.empty((8 * capacity, 3), np.int64)
-            size = _count_rows(index.by_label, index.by_neighbour, part, own_needs, tally, link_to, found, workers.stop)
+            tally, found = empty_tally(capacity[0]), np.empty((16 * capacity[0], 3), np.int64)
+            routes = _empty_routes(index, capacity[0]) if wanted.with_via else None
+            size = _count_rows(index.by_label, index.by_neighbour, part, job, tally, routes, found)
             if size != _FULL:
                 return found[:size].copy()
-            capacity *= 4
+            capacity[0] *= 4
 
-    found = np.concatenate(
-        [np.empty((0, 3), np.int64), *workers.split("Counting supports", index.row_sizes[wanted], count)]
-    )
-    (head, body), numbers = distinct_rows([found[:, 0], found[:, 1]])
+    costs = index.row_sizes[is_head] * (30 if wanted.with_via else 1)
+    found = np.concatenate([np.empty((0, 3), np.int64), *workers.split("Counting supports", costs, count)])
+    (head, key), numbers = distinct_rows([found[:, 0], found[:, 1]])
     support = np.bincount(numbers, found[:, 2], len(head)).astype(np.int64)
     enough = support >= needed[head]
-    shape, first, second = np.unravel_index(body[enough], (2, index.label_count, index.label_count))
-    return Supported(head[enough], shape, first, second, support[enough])
+    via, shape, first, second = (ids.astype(np.int32) for ids in np.unravel_index(key[enough], radices))
+    return head[enough], Bodies(shape, first, via - 1, second), support[enough]
+
+
+def _empty_routes(index: Index, capacity: int) -> _Routes:
+    pairs, kept = np.empty((2 * capacity, 2), np.int64), np.zeros((index.entity_count, 3), np.int64)
+    return _Routes(empty_tally(capacity), pairs, kept, np.zeros(3, np.int64))
 
 
 @kernel
 def _count_rows(
-    by_label: Adjacency,
-    by_neighbour: Adjacency,
-    rows: Rows,
-    needed: Ints,
-    tally: _Tally,
-    link_to: Ints,
-    found: Ints,
-    stop: Ints,
+    by_label: Adjacency, links: Adjacency, rows: Rows, job: _Job, tally: Tally, routes: _Routes | None, found: Ints
 ) -> int:
     """Writes (head, body, support) into `found`. Returns their number, or _FULL if a buffer is too small."""
     size = 0
     for row in range(len(rows.labels)):
         label, owner, group = rows.labels[row], rows.entities[row], rows.groups[row]
-        is_marked = _mark_links_if_it_pays(by_label, by_neighbour, owner, group, link_to)
+        is_marked = _mark_links_if_it_pays(by_label, links, owner, group, job)
+        if routes is not None:
+            _forget(routes)
         for edge in edges(by_label, group):
             other = by_label.members[edge]
-            if _owns(by_neighbour, owner, other, label):
-                _count_fact(by_neighbour, owner, other, label, edge, tally, link_to, is_marked)
-                if _is_full(tally):
+            if _owns(links, owner, other, label) and not (job.wanted.injective and owner == other):
+                _count_short(links, owner, other, label, edge, job, tally, is_marked)
+                if routes is not None:
+                    _count_long(links, owner, other, label, edge, job, tally, routes, is_marked)
+                    if is_full(routes.seen):
+                        return _FULL
+                if is_full(tally):
                     return _FULL
-                if stop[0]:
+                if job.stop[0]:
                     return 0
         head = label >> 1
         if row + 1 == len(rows.labels) or rows.labels[row + 1] >> 1 != head:
             if size + tally.used[-1] > len(found):
                 return _FULL
-            size = _drain(tally, head, needed[head], found, size)
+            size = drain(tally, head, job.needed[head], found, size)
     return size
 
 
 @step
-def _owns(by_neighbour: Adjacency, entity: int, other: int, label: int) -> bool:
+def _owns(links: Adjacency, entity: int, other: int, label: int) -> bool:
     """A fact is counted from its end of higher degree, so that no hub's neighbours are walked per fact."""
     if entity == other:
         return label & 1 == 0
-    degree, other_degree = group_count(by_neighbour, entity), group_count(by_neighbour, other)
+    degree, other_degree = group_count(links, entity), group_count(links, other)
     return degree > other_degree or (degree == other_degree and entity > other)
 
 
 @step
-def _mark_links_if_it_pays(by_label: Adjacency, by_neighbour: Adjacency, owner: int, group: int, link_to: Ints) -> bool:
+def _mark_links_if_it_pays(by_label: Adjacency, links: Adjacency, owner: int, group: int, job: _Job) -> bool:
     """Marking makes each look-up one read instead of a search, but costs the owner's whole degree."""
-    degree, lookups = group_count(by_neighbour, owner), 0
+    degree, lookups = group_count(links, owner), 0
     for edge in edges(by_label, group):
-        other_degree = group_count(by_neighbour, by_label.members[edge])
+        other_degree = group_count(links, by_label.members[edge])
         lookups += other_degree if other_degree <= degree else 0
-    if 12 * lookups < degree:
+    if (200 if job.wanted.with_via else 12) * lookups < degree:
         return False
-    for link in groups(by_neighbour, owner):
-        link_to[by_neighbour.keys[link]] = link
+    for link in groups(links, owner):
+        job.link_to[links.keys[link]] = link
     return True
 
 
 @step
-def _count_fact(
-    links: Adjacency, owner: int, other: int, label: int, fact: int, tally: _Tally, link_to: Ints, is_marked: bool
+def _link(links: Adjacency, owner: int, entity: int, job: _Job, is_marked: bool) -> int:
+    if not is_marked:
+        return group_of(links, owner, entity)
+    link = job.link_to[entity]  # Marks left by other owners fall outside this one's links.
+    return link if links.first_group[owner] <= link < links.first_group[owner + 1] else ABSENT
+
+
+@step
+def _key(job: _Job, shape: int, first: int, via: int, second: int) -> int:
+    return (((via + 1) * 2 + shape) * job.label_count + first) * job.label_count + second
+
+
+@step
+def _is_wanted(job: _Job, first: int, second: int) -> bool:
+    double = job.wanted.first_double
+    return double == 0 or (first >= double) != (second >= double)
+
+
+@step
+def _count_short(
+    links: Adjacency, owner: int, other: int, label: int, fact: int, job: _Job, tally: Tally, is_marked: bool
 ) -> None:
-    low, high, labels = links.first_group[owner], links.first_group[owner + 1], links.members
-    flip = label & 1  # 1 if the owner is ?b
+    labels, flip = links.members, label & 1  # 1 if the owner is ?b
+    direct = group_of(links, other, owner) if flip else group_of(links, owner, other)
     for far_link in groups(links, other):
         middle = links.keys[far_link]
-        near_link = link_to[middle] if is_marked else group_of(links, owner, middle)
-        if low <= near_link < high:  # Marks left by other owners fall outside.
-            from_a, from_b = (far_link, near_link) if flip else (near_link, far_link)
-            for first in edges(links, from_a):
-                for second in edges(links, from_b):
-                    _add(tally, PATH, labels[first], labels[second] ^ 1, fact)
-    direct = group_of(links, other, owner) if flip else group_of(links, owner, other)
-    for first in edges(links, direct):
-        for second in range(first, links.first_member[direct + 1]):
-            if labels[first] != label ^ flip and labels[second] != label ^ flip:
-                _add(tally, PARALLEL, labels[first], labels[second], fact)
+        near_link = _link(links, owner, middle, job, is_marked)
+        if near_link == ABSENT or (job.wanted.injective and is_either(middle, owner, other)):
+            continue
+        from_a, from_b = (far_link, near_link) if flip else (near_link, far_link)
+        for one in edges(links, from_a):
+            for two in edges(links, from_b):
+                first, second = labels[one], labels[two] ^ 1
+                if not _is_wanted(job, first, second):
+                    continue
+                if add(tally, _key(job, PATH, first, NO_LABEL, second), fact) and job.wanted.with_via:
+                    for beside in edges(links, direct):
+                        if labels[beside] != label ^ flip:
+                            add(tally, _key(job, PARALLEL, first, second, labels[beside]), fact)
+    for one in edges(links, direct):
+        for two in range(one, links.first_member[direct + 1]):
+            first, second = labels[one], labels[two]
+            if first != label ^ flip and second != label ^ flip and _is_wanted(job, first, second):
+                add(tally, _key(job, PARALLEL, first, NO_LABEL, second), fact)
 
 
 @step
-def _add(tally: _Tally, shape: int, first: int, second: int, fact: int) -> None:
-    slots, mask = tally.slots, len(tally.slots) - 1
-    key = (shape * tally.label_count + first) * tally.label_count + second
-    slot = ((key * 0x2545F4914F6CDD1D) >> 32) & mask
-    while slots[slot, _KEY] != key:
-        if slots[slot, _KEY] == _EMPTY:
-            if _is_full(tally):
-                return
-            slots[slot, _KEY], slots[slot, _COUNT], slots[slot, _LAST_FACT] = key, 0, _EMPTY
-            tally.used[tally.used[-1]] = slot
-            tally.used[-1] += 1
-        else:
-            slot = (slot + 1) & mask
-    slots[slot, _COUNT] += slots[slot, _LAST_FACT] != fact
-    slots[slot, _LAST_FACT] = fact
+def _count_long(
+    links: Adjacency,
+    owner: int,
+    other: int,
+    label: int,
+    fact: int,
+    job: _Job,
+    tally: Tally,
+    routes: _Routes,
+    is_marked: bool,
+) -> None:
+    """Paths of three steps: a route from the owner to a neighbour of the other end, and then that last edge."""
+    for far_link in groups(links, other):
+        end = links.keys[far_link]
+        if job.wanted.injective and is_either(end, owner, other):
+            continue
+        if job.wanted.injective or routes.kept[end, 0] < routes.counters[_VALID_FROM]:
+            _list_routes(links, owner, end, other, job, routes, is_marked)
+        for pair in range(routes.kept[end, 1], routes.kept[end, 2]):
+            near, via = routes.pairs[pair, 0], routes.pairs[pair, 1]
+            for edge in edges(links, far_link):
+                far = links.members[edge]
+                key = _key(job, PATH, far, via ^ 1, near ^ 1) if label & 1 else _key(job, PATH, near, via, far ^ 1)
+                add(tally, key, fact)
 
 
 @step
-def _is_full(tally: _Tally) -> bool:
-    return 2 * tally.used[-1] >= len(tally.slots)
+def _list_routes(
+    links: Adjacency, owner: int, end: int, other: int, job: _Job, routes: _Routes, is_marked: bool
+) -> None:
+    counters = routes.counters
+    if 2 * counters[_FILLED] > len(routes.pairs):
+        _forget(routes)
+    counters[_VISIT] += 1
+    routes.kept[end, 0], routes.kept[end, 1] = counters[_VISIT], counters[_FILLED]
+    from_owner = SEARCH_COST * group_count(links, owner) < group_count(links, end)
+    for link in groups(links, owner if from_owner else end):
+        middle = links.keys[link]
+        near_link = link if from_owner else _link(links, owner, middle, job, is_marked)
+        back_link = group_of(links, end, middle) if from_owner else link
+        if (
+            near_link == ABSENT
+            or back_link == ABSENT
+            or (job.wanted.injective and (is_either(middle, owner, other) or middle == end))
+        ):
+            continue
+        for one in edges(links, near_link):
+            for two in edges(links, back_link):
+                near, via = links.members[one], links.members[two] ^ 1
+                if add(routes.seen, near * job.label_count + via, counters[_VISIT]):
+                    routes.pairs[counters[_FILLED], 0], routes.pairs[counters[_FILLED], 1] = near, via
+                    counters[_FILLED] += 1
+    routes.kept[end, 2] = counters[_FILLED]
 
 
 @step
-def _drain(tally: _Tally, head: int, needed: int, found: Ints, size: int) -> int:
-    for number in range(tally.used[-1]):
-        slot = tally.used[number]
-        if tally.slots[slot, _COUNT] >= needed:
-            found[size, 0], found[size, 1], found[size, 2] = (head, tally.slots[slot, _KEY], tally.slots[slot, _COUNT])
-            size += 1
-        tally.slots[slot, _KEY] = _EMPTY
-    tally.used[-1] = 0
-    return size
+def _forget(routes: _Routes) -> None:
+    routes.counters[_FILLED], routes.counters[_VALID_FROM] = 0, routes.counters[_VISIT] + 1

@@ -5,6 +5,7 @@ from ..store.index import Adjacency
 from .compiling import step
 
 ABSENT = -1
+SEARCH_COST = 8  # of a binary search, in sequential reads
 
 
 @step
@@ -50,3 +51,8 @@ def group_size(adjacency: Adjacency, group: int) -> int:
 def holds(adjacency: Adjacency, group: int, member: int) -> bool:
     low, high = adjacency.first_member[group], adjacency.first_member[group + 1]
     return position_in(adjacency.members, low, high, member) != ABSENT
+
+
+@step
+def is_either(entity: int, one: int, other: int) -> bool:
+    return entity == one or entity == other  # numba's `in` refuses integers of two widths.

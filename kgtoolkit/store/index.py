@@ -23,6 +23,10 @@ class Adjacency(NamedTuple):
     first_member: Ints  # (groups + 1,)
     members: Ints  # (edges,)
 
+    def owners(self) -> Ints:
+        """The entity of each group."""
+        return np.repeat(np.arange(len(self.first_group) - 1, dtype=np.int32), np.diff(self.first_group))
+
 
 class Rows(NamedTuple):
     """The groups of `Index.by_label`, sorted by label: one row for each label and entity that has it."""
@@ -82,9 +86,11 @@ def index_triples(
     )
     groups = np.arange(len(by_label.keys), dtype=np.int32)
     labels, groups = sort_rows([by_label.keys, groups])
-    owners = np.repeat(np.arange(entities, dtype=np.int32), np.diff(by_label.first_group))
     return Index(
-        by_label, by_neighbour, Rows(labels, owners[groups], groups), np.bincount(relation, minlength=relations)
+        by_label,
+        by_neighbour,
+        Rows(labels, by_label.owners()[groups], groups),
+        np.bincount(relation, minlength=relations),
     )
 
 

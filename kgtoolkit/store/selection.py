@@ -41,7 +41,7 @@ BOOKKEEPING = (
 def select_facts(graph: Graph, include: Globs = (), exclude: Globs = (), *, must_match: bool = True) -> Mask:
     """Marks the facts between two entities whose relation is wanted, and notes what stays out."""
     relations = graph.relations
-    included, excluded = (_matching(relations, globs, must_match) for globs in (include, exclude))
+    included, excluded = (matching(relations, globs, must_match) for globs in (include, exclude))
     bookkeeping = _bookkeeping(relations) & ~included & ~excluded
     linking = graph.facts.object >= 0
     if not linking.all():
@@ -58,7 +58,7 @@ def _bookkeeping(relations: Names) -> Mask:
     return np.array([bool(pattern.match(standard.shorten(name.strip("<>")))) for name in relations], bool)
 
 
-def _matching(relations: Names, globs: Globs, must_match: bool) -> Mask:
+def matching(relations: Names, globs: Globs, must_match: bool = True) -> Mask:
     chosen = np.zeros(len(relations), bool)
     for glob in [globs] if isinstance(globs, str) else globs:
         pattern = _any_of([glob])

@@ -7,8 +7,7 @@ import numpy as np
 from ..errors import require_choice, require_range
 from ..progress import note
 from ..reading.load import as_graph
-from ..rules.mining import best_first, index_for, mine_index
-from ..rules.rule import Rules
+from ..rules.mining import index_for, mine_index
 from ..rules.settings import MiningSettings
 from .definitions import Definitions, Overlaps
 from .pairs import Pairs
@@ -42,7 +41,7 @@ def find_synonyms(
     settings, graph = MiningSettings(**PAPER_THRESHOLDS | mining), as_graph(graph)
     chosen = None if property is None else graph.relations.find(property)
     index = index_for(graph, settings)
-    definitions = Definitions(Rules(best_first(mine_index(index, graph, settings)), graph.entities, graph.relations))
+    definitions = Definitions(mine_index(index, graph, settings))
 
     facts = index.relation_sizes
     pairs = definitions.overlaps(facts >= min_facts)
