@@ -16,11 +16,15 @@ _MODULES = {
     "Model": "predict.model",
     "OptionError": "errors",
     "UnknownNameError": "errors",
+    "apply_rules": "rules.applying",
     "evaluate": "evaluation.evaluate",
     "find_synonyms": "synonyms.rulealign",
     "load": "reading.load",
     "load_model": "predict.model",
+    "load_rules": "rules.files",
     "mine_rules": "rules.mining",
+    "rescore_rules": "rules.applying",
+    "save": "reading.writing",
     "show_progress": "progress",
     "split": "evaluation.evaluate",
     "train": "predict.train",
@@ -40,6 +44,10 @@ if TYPE_CHECKING:
     from .predict.train import train as train
     from .progress import show_progress as show_progress
     from .reading.load import load as load
+    from .reading.writing import save as save
+    from .rules.applying import apply_rules as apply_rules
+    from .rules.applying import rescore_rules as rescore_rules
+    from .rules.files import load_rules as load_rules
     from .rules.mining import mine_rules as mine_rules
     from .store.graph import Graph as Graph
     from .synonyms.rulealign import find_synonyms as find_synonyms

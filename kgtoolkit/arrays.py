@@ -47,6 +47,11 @@ def joined(*parts: Strings | str, separator: str = "") -> Strings:
     return pc.binary_join_element_wise(*columns)
 
 
+def as_bytes(texts: Strings) -> bytes:
+    """Freshly made texts, one after the other."""
+    return bytes(texts.buffers()[2][: pc.sum(pc.binary_length(texts)).as_py()]) if len(texts) else b""
+
+
 def take(array: pa.Array, ids: Ints) -> pa.Array:
     return array.take(to_arrow(ids))
 

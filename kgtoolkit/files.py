@@ -30,15 +30,25 @@ def replacing(target: PathLike) -> Iterator[Path]:
         yield Path(target)  # A pipe or a device can only be written to.
         return
     path = Path(target).resolve()  # A link keeps pointing at the new content.
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    scratch = path.with_name(f".partial-{secrets.token_hex(4)}-{Path(target).name}")
     try:
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        if path.exists():
-            shutil.copymode(path, scratch)
-        scratch.replace(path)
-    except OSError as error:
-        raise JobError(f"Cannot write {target}: {error.strerror or error}.") from error
+        with writing(target):
+            yield scratch
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            if path.exists():
+                shutil.copymode(path, scratch)
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(target: PathLike) -> Iterator[None]:
+    """Turns the failures of writing into our own error. A closed pipe is none."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise JobError(f"Cannot write {target}: {error.strerror or error}.") from error

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,11 +13,13 @@ Advance = Callable[..., None]
 _QUIET_SECONDS = 0.5  # Shorter work gets no bar, and does not pay for importing rich.
 _logger = logging.getLogger("kgtoolkit")
 _bars_shown: ContextVar[bool] = ContextVar("bars_shown", default=False)
+_silent: ContextVar[bool] = ContextVar("silent", default=False)
 
 
 def note(message: str) -> None:
     """Tell the user something about the run, through the `kgtoolkit` logger."""
-    _logger.info(printable(message))
+    if not _silent.get():
+        _logger.info(printable(message))
 
 
 def printable(text: str) -> str:
@@ -65,38 +67,51 @@ class _CurrentStandardError:
 def task(description: str, total: float | None) -> Iterator[Advance]:
     """Long work. Call the yielded function with each amount done, and a short status if there is one."""
     token = _bars_shown.set(False)  # Work within work gets no second bar.
-    shown, started, done = token.old_value is True, time.monotonic(), 0.0
-    bar: Any = None
+    state: dict[str, Any] = {"completed": 0.0, "status": ""}
+    bars: list[Any] = []
+    timer = threading.Timer(_QUIET_SECONDS, lambda: bars.append(_start_bar(description, total, state)))
 
     def advance(amount: float = 1, status: str | None = None) -> None:
-        nonlocal bar, done
-        done += amount
-        if shown and bar is None and time.monotonic() - started > _QUIET_SECONDS:
-            bar = _start_bar(description, total)
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done, **({} if status is None else {"status": status}))
+        state.update(completed=state["completed"] + amount, status=status or state["status"])
+        for bar in bars:
+            bar.update(bar.task_ids[0], **state)
 
     try:
+        if token.old_value is True:
+            timer.start()
         yield advance
     finally:
         _bars_shown.reset(token)
-        if bar is not None:
+        timer.cancel()
+        if timer.is_alive():
+            timer.join()
+        for bar in bars:
             bar.stop()
 
 
-def _start_bar(description: str, total: float | None) -> Any:
+@contextmanager
+def silence() -> Iterator[None]:
+    """For work of our own, whose notes would only confuse."""
+    token = _silent.set(True)
+    try:
+        yield
+    finally:
+        _silent.reset(token)
+
+
+def _start_bar(description: str, total: float | None, state: dict[str, Any]) -> Any:
     from rich import console, progress
 
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
+        progress.TimeElapsedColumn() if total is None else progress.TimeRemainingColumn(),
         progress.TextColumn("{task.fields[status]}", markup=False),
         console=console.Console(stderr=True),
         transient=True,
         redirect_stdout=False,
     )
-    bar.add_task(printable(description), total=total, status="")
+    bar.add_task(printable(description), total=total, **state)
     bar.start()
     return bar

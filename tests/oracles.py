@@ -6,7 +6,7 @@ from itertools import combinations, permutations, product
 
 import numpy as np
 
-VARIABLES = ("?a", "?b", "?c", "?d")
+VARIABLES = ("?a", "?b", "?c", "?d", "?e")
 
 
 def canonical(head, body):

@@ -170,10 +170,7 @@ def test_miner_equals_amie_with_four_atoms(data, name):
 
 @pytest.mark.parametrize(
     "name, kind, options",
-    [
-        ("yago2-sample", "constants", {}),
-        ("umls", "constants-two-atoms", {"max_atoms": 2, "min_confidence": 0.1, "pruning": "none"}),
-    ],
+    [("yago2-sample", "constants", {}), ("umls", "constants-two-atoms", {"max_atoms": 2, "min_confidence": 0.1})],
 )
 def test_miner_has_each_of_amies_connected_rules_with_constants(data, name, kind, options):
     def with_our_variable(head, body):
@@ -185,4 +182,4 @@ def test_miner_has_each_of_amies_connected_rules_with_constants(data, name, kind
     amie = amie_counts(data, f"{name}.{kind}")
     expected = {with_our_variable(*rule): value for rule, value in amie.items() if oracles.is_connected(rule[1])}
     assert len(expected) > 1500
-    assert expected.items() - our_counts(data, name, constants=True, **options).items() == set()
+    assert expected.items() - our_counts(data, name, constants=True, pruning="none", **options).items() == set()

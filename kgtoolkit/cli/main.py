@@ -3,7 +3,11 @@
 import gc
 import os
 import re
+import signal
+import socket
 import sys
+import threading
+import time
 from typing import Any
 
 import click
@@ -11,10 +15,14 @@ import click
 from .. import __version__
 from ..errors import KGToolkitError, OptionError
 from ..progress import printable
+from .apply_rules import apply_rules
+from .convert import convert
 from .info import info
 from .link_predict import link_predict
 from .mine_rules import mine_rules
 from .synonyms import synonyms
+
+_SECONDS_TO_STOP = 1.2
 
 
 class _Commands(click.Group):
@@ -44,7 +52,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[info, mine_rules, synonyms, link_predict],
+    commands=[info, mine_rules, apply_rules, synonyms, link_predict, convert],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="kgtool")
@@ -55,9 +63,26 @@ def kgtool() -> None:
     """
 
 
+def _end_soon_after_interrupt() -> None:
+    """Python sees Ctrl-C only between its own steps, and one sort or one compilation can take many seconds."""
+    listening, told = socket.socketpair()
+    told.setblocking(False)
+    signal.set_wakeup_fd(told.detach())
+
+    def watch() -> None:
+        while listening.recv(1)[0] != signal.SIGINT:
+            pass
+        time.sleep(_SECONDS_TO_STOP)
+        os.write(2, b"\x1b[?25h\n" if os.isatty(2) else b"")  # A progress bar has hidden the cursor.
+        os._exit(130)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def main() -> None:
     # Importing numba and torch makes some 500,000 lasting objects, which the collector would keep scanning.
     gc.set_threshold(200_000)
+    _end_soon_after_interrupt()
     try:
         kgtool(prog_name="kgtool")
     finally:

@@ -17,7 +17,7 @@ from .options import option
     option("--top", type=int, metavar="N", help="Only the N most confident rules."),
 )
 @shared.selecting
-@shared.writing()
+@shared.writing(*shared.RULE_FORMATS)
 @shared.running()
 def mine_rules(**options: Any) -> None:
     """Find every closed Horn rule, with exact measures."""

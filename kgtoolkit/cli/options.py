@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Any], Any]
 Options = dict[str, Any]
 
+RULE_FORMATS = ("amie", "anyburl")
 _READING = ("skip_bad_lines", "encoding", "columns", "date_format", "time_unit", "labels")
 
 
@@ -53,6 +54,9 @@ def group(title: str, *options: tuple[tuple[str, ...], Options]) -> Decorator:
         return command
 
     return decorate
+
+
+INJECTIVE = option("--injective", is_flag=True, help="Different variables stand for different entities.")
 
 
 def reading(*, required: bool = True) -> Decorator:
@@ -121,7 +125,7 @@ def thresholds(coverage: float, confidence: float, pca_confidence: float) -> Dec
         option("--max-atoms", type=int, metavar="2|3|4", help="Atoms in a rule, the head included.  [default: 3]"),
         option("--constants", is_flag=True, help="Also rules of up to three atoms that name an entity."),
         option("--constants-for", multiple=True, metavar="GLOB", help="The same, but only in these relations."),
-        option("--injective", is_flag=True, help="Different variables stand for different entities."),
+        INJECTIVE,
         option(
             "--pruning",
             type=click.Choice(["all", "perfect", "none"]),

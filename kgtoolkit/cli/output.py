@@ -4,19 +4,17 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from ..arrays import Strings, joined, strings
-from ..errors import JobError, OptionError
-from ..files import check_target, replacing
-from ..progress import counted, note
-from ..reading.streams import COMPRESSIONS, stem_and_format
+from ..errors import OptionError
+from ..files import check_target, replacing, writing
+from ..progress import counted, note, task
+from ..reading.delimited import delimited, parquet_bytes
+from ..reading.streams import stem_and_format, write_blocks
 from ..results import TOP_ROWS, Result
-from .options import Options
+from .options import RULE_FORMATS, Options
 
 _EXTENSIONS = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".json": "json", ".parquet": "parquet"}
 
@@ -55,27 +53,22 @@ class Output:
         elif self.format == "json":
             chunks = _json(result) if document is None else [_dumps(document, indent=2).encode(), b"\n"]
         elif self.format == "parquet":
-            chunks = [_parquet(result)]
-        else:
-            chunks = _delimited(result, self.format)
-        self.write_bytes(chunks)
-        if self.path:
-            note(f"Wrote {counted(len(result), 'row')} to {self.path}.")
+            chunks = [parquet_bytes(result.table())]
+        elif self.format in RULE_FORMATS:
+            from ..rules.files import rule_file
 
-    def write_bytes(self, chunks: Iterable[bytes]) -> None:
+            chunks = rule_file(cast(Any, result), self.format)
+        else:
+            chunks = delimited(starmap(result.table, result.blocks()), "," if self.format == "csv" else "\t")
         if self.path is None:
-            try:
+            with writing("the result"):
                 sys.stdout.buffer.writelines(chunks)
                 sys.stdout.buffer.flush()
-            except BrokenPipeError:
-                raise
-            except OSError as error:
-                raise JobError(f"Cannot write the result: {error.strerror}.") from error
             return
-        compression = COMPRESSIONS.get(self.path.suffix.lower())
-        with replacing(self.path) as scratch, pa.output_stream(scratch.open("wb"), compression) as stream:
-            for chunk in chunks:
-                stream.write(chunk)
+        with replacing(self.path) as scratch:
+            with task("Writing", len(list(result.blocks())) + 1) as advance:
+                write_blocks(scratch, chunks, advance)
+        note(f"Wrote {counted(len(result), 'row')} to {self.path}.")
 
 
 def _dumps(value: Any, indent: int | None = None) -> str:
@@ -89,39 +82,3 @@ def _json(result: Result) -> Iterator[bytes]:
         lines = ",".join(f"\n{_dumps(record)}" for record in result.records(start, stop))
         yield (f",{lines}" if start else lines).encode()
     yield b"\n]\n"
-
-
-def _parquet(result: Result) -> bytes:
-    import pyarrow.parquet
-
-    sink = pa.BufferOutputStream()
-    pyarrow.parquet.write_table(result.table(), sink)
-    return bytes(sink.getvalue())
-
-
-def _delimited(result: Result, format_: str) -> Iterator[bytes]:
-    separator = "," if format_ == "csv" else "\t"
-    for start, stop in result.blocks():
-        table = result.table(start, stop)
-        if start == 0:
-            yield f"{separator.join(table.column_names)}\n".encode()
-        if len(table):
-            cells = [_cells(column.combine_chunks(), format_) for column in table.columns]
-            lines = joined(joined(*cells, separator=separator), "\n")
-            yield lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-
-
-def _cells(values: pa.Array, format_: str) -> Strings:
-    if pa.types.is_large_list(values.type):
-        return pc.binary_join(values.cast(pa.large_list(pa.large_string())), strings([" "])[0])
-    texts = values.cast(pa.large_string())
-    if texts.null_count:
-        texts = pc.coalesce(texts, strings([""])[0])
-    if not pa.types.is_large_string(values.type):
-        return texts
-    if format_ == "csv":  # A spreadsheet would run a name such as =SUM(A1) as a formula.
-        texts = pc.replace_substring_regex(texts, r"^([=+@\t\r]|-.*[^0-9.-])", r"'\1")
-    needs_quotes = pc.match_substring_regex(texts, r'[",\r\n]' if format_ == "csv" else r'^"|[\t\r\n]')
-    if not needs_quotes.true_count:
-        return texts
-    return pc.if_else(needs_quotes, joined('"', pc.replace_substring(texts, '"', '""'), '"'), texts)

@@ -28,7 +28,7 @@ from ..store.timeline import Precision, Steps
 from .slots import SLOTS
 
 FORMAT, FORMAT_VERSION = "kgtoolkit-model", 1
-_DESCRIPTION, _TENSORS, _LEFTOVERS = "model.json", "tensors-*.safetensors", ".*.partial"
+_DESCRIPTION, _TENSORS, _LEFTOVERS = "model.json", "tensors-*.safetensors", ".partial-*"
 
 
 @dataclass(frozen=True, eq=False)

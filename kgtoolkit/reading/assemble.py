@@ -49,7 +49,8 @@ def assemble(
     _note_losses(bad_lines, rows - len(kept), options)
     declared = {prefix: space for part in parts for prefix, space in part.prefixes.items()}
     prefixes = Prefixes(declared).covering(relations.to_pylist())
-    labels = {**_stated_labels(facts, entities, relations, literals), **labels}
+    kept_labels = {name: label for part in parts for name, label in part.labels.items()}
+    labels = {**_stated_labels(facts, entities, relations, literals), **kept_labels, **labels}
     return Graph(
         Names("entity", entities, prefixes, labels),
         Names("relation", relations, prefixes, labels),

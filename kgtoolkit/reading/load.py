@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 
 from ..arrays import strings
 from ..errors import InputError, OptionError
+from ..progress import task
+from ..store import saved
 from ..store.graph import Graph
 from . import cells, rdf
 from .assemble import assemble
@@ -42,10 +44,17 @@ def load(*sources: Any, labels: str | PathLike[str] | Mapping[str, str] | None =
     if not sources:
         raise OptionError("Give at least one graph to load.")
 
+    if len(sources) == 1 and _is_saved(sources[0]) and labels is None and settings.time_unit == "auto":
+        with reading(Path(sources[0])):
+            return saved.read_saved(Path(sources[0]).expanduser())
+
     files: list[Path] = []
     documents: list[list[Part]] = []
     for source in sources:
-        if not _is_path(source):
+        if isinstance(source, Graph):
+            files += source.files
+            documents.append([Part.of(source)])
+        elif not _is_path(source):
             documents.append(read_table(_cells_of(source), settings.columns, bad_lines))
         elif (path := _locate(source)) is None:
             from ..example import example_facts
@@ -66,7 +75,8 @@ def load(*sources: Any, labels: str | PathLike[str] | Mapping[str, str] | None =
     if isinstance(labels, str | PathLike):
         files.append(Path(labels))
         labels = _read_labels(Path(labels), settings)
-    return assemble(parts, settings, bad_lines, labels or {}, tuple(files))
+    with task("Numbering names", None):
+        return assemble(parts, settings, bad_lines, labels or {}, tuple(files))
 
 
 def as_graph(graph: Any) -> Graph:
@@ -76,6 +86,10 @@ def as_graph(graph: Any) -> Graph:
 
 def _is_path(source: Any) -> bool:
     return isinstance(source, str | PathLike)
+
+
+def _is_saved(source: Any) -> bool:
+    return _is_path(source) and Path(source).suffix.lower() == saved.SUFFIX and Path(source).expanduser().is_file()
 
 
 def _locate(source: str | PathLike[str]) -> Path | None:
@@ -103,6 +117,8 @@ def _read_file(options: ReadOptions, bad_lines: BadLines, path: Path) -> list[Pa
     if suffix in _UNREAD_FORMATS:
         raise InputError(f"{path}: cannot read {suffix} files. Unpack it, or save it as CSV, Parquet or RDF.")
     with reading(path):
+        if suffix == saved.SUFFIX:
+            return [Part.of(saved.read_saved(path))]
         if suffix in rdf.LINE_FORMATS:
             return list(rdf.read_lines(path, rdf.LINE_FORMATS[suffix], options, bad_lines))
         if suffix in rdf.DOCUMENT_FORMATS:

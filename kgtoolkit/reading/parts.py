@@ -1,6 +1,6 @@
 """What every reader hands on: facts whose terms are still text, each distinct text stored once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..arrays import Ints, Mask, Strings, encode, strings, take
 from ..errors import InputError, OptionError, require_choice
-from ..store.graph import NO_SPLIT
+from ..store.graph import NO_SPLIT, Graph
 from ..store.timeline import UNITS
 
 
@@ -78,6 +78,23 @@ class Part:
     has_named_times: bool = False  # a header or the user has said that the times are times
     has_blank_nodes: bool = False  # in a table, `_:b0` is a name like any other
     prefixes: dict[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Part":
+        """A graph as one source among others."""
+        facts, entities, timeline = graph.facts, graph.entities, graph.timeline
+        terms = pa.concat_arrays([entities.texts, graph.literals.texts])
+        columns = Column(entities.texts, facts.subject), Column(graph.relations.texts, facts.relation)
+        part = cls(*columns, Column(terms, graph.object_terms()), np.arange(len(terms)) >= len(entities))
+        if len(timeline):
+            moments = strings(["", *(timeline[moment] for moment in range(len(timeline)))])
+            part.start, part.end = Column(moments, facts.start + 1), Column(moments, facts.end + 1)
+        if len(graph.graph_names):
+            part.graph_name = Column(pa.concat_arrays([strings([""]), graph.graph_names.texts]), facts.graph_name + 1)
+        part.split, part.prefixes, part.labels = facts.split, entities.prefixes.declared, entities.labels
+        part.has_named_times = part.has_blank_nodes = True
+        return part
 
     def __len__(self) -> int:
         return len(self.subject.codes)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Strings, matches, strings, take, to_arrow, to_numpy
-from ..errors import InputError
+from ..errors import InputError, JobError
 from ..parallel import in_order
 from .parts import BadLines, Column, Part, ReadOptions
 from .streams import BLOCK_BYTES, raw_blocks, text_blocks
@@ -25,17 +25,17 @@ from .streams import BLOCK_BYTES, raw_blocks, text_blocks
 LINE_FORMATS = {".nt": "nt", ".ntriples": "nt", ".nq": "nq", ".nquads": "nq"}
 DOCUMENT_FORMATS = {".ttl": "ttl", ".turtle": "ttl", ".trig": "trig", ".rdf": "rdf", ".owl": "rdf", ".xml": "rdf"}
 
-_IRI = r"<[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>\\]*>"
-_NODE = rf"(?:{_IRI}|_:[^\x00-\x20]+)"
-_LITERAL = rf'"(?:[^"\\]|\\.)*"(?:@[a-z0-9-]+|\^\^{_IRI})?'
-_STATEMENT = rf"^{_NODE} {_IRI} (?:{_NODE}|{_LITERAL})(?: {_NODE})? \.\n$"
+IRI = r"<[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>\\]*>"
+NODE = rf"(?:{IRI}|_:[^\x00-\x20]+)"
+LITERAL = rf'"(?:[^"\\]|\\.)*"(?:@[a-z0-9-]+|\^\^{IRI})?'
+_STATEMENT = rf"^{NODE} {IRI} (?:{NODE}|{LITERAL})(?: {NODE})? \.\n$"
 
 # Terms that pyoxigraph would write back unchanged.
-_PLAIN_NODE = rf"(?:{_IRI}|_:[A-Za-z0-9]+)"
-_PLAIN_LITERAL = r'"(?:[^"\\\x00-\x1f\x7f\x{fffe}\x{ffff}]|\\["\\nrt])*"' + rf"(?:@[a-z]+(?:-[a-z0-9]+)*|\^\^{_IRI})?"
-_PLAIN_TRIPLE = rf"^{_PLAIN_NODE} {_IRI} (?:{_PLAIN_NODE}|{_PLAIN_LITERAL})"
+_PLAIN_NODE = rf"(?:{IRI}|_:[A-Za-z0-9]+)"
+_PLAIN_LITERAL = r'"(?:[^"\\\x00-\x1f\x7f\x{fffe}\x{ffff}]|\\["\\nrt])*"' + rf"(?:@[a-z]+(?:-[a-z0-9]+)*|\^\^{IRI})?"
+_PLAIN_TRIPLE = rf"^{_PLAIN_NODE} {IRI} (?:{_PLAIN_NODE}|{_PLAIN_LITERAL})"
 _PLAIN = {"nt": rf"{_PLAIN_TRIPLE} \.\n$", "nq": rf"{_PLAIN_TRIPLE}(?: {_PLAIN_NODE})? \.\n$"}
-_STRING_TYPE = r'"\^\^<http://www\.w3\.org/2001/XMLSchema#string>$'  # the same term as without it
+STRING_TYPE = "http://www.w3.org/2001/XMLSchema#string"
 _BROKEN_IRI = "an IRI is relative, or holds a blank, a backslash or an angle bracket"
 
 Problems = list[tuple[int, str]]
@@ -88,12 +88,12 @@ def split_statements(lines: Strings) -> Part:
     )
     objects = pc.binary_slice(rest.texts.view(pa.large_binary()), 0, -len(" .\n")).view(pa.large_string())
     graph_name = None
-    if matches(objects, rf" {_NODE}$").any():
-        terms = pc.extract_regex(objects, rf"^(?P<object>{_NODE}|{_LITERAL}) ?(?P<graph>.*)$")
+    if matches(objects, rf" {NODE}$").any():
+        terms = pc.extract_regex(objects, rf"^(?P<object>{NODE}|{LITERAL}) ?(?P<graph>.*)$")
         objects, graph_name = terms.field("object"), Column(_unbracketed(terms.field("graph")), rest.codes)
     is_literal = to_numpy(pc.starts_with(objects, '"'))
     if is_literal.any():
-        objects = pc.replace_substring_regex(objects, _STRING_TYPE, '"')
+        objects = without_string_type(objects)
     return Part(
         Column(_unbracketed(subject.texts), subject.codes),
         Column(_unbracketed(relation.texts), relation.codes),
@@ -102,6 +102,23 @@ def split_statements(lines: Strings) -> Part:
         graph_name=graph_name,
         has_blank_nodes=True,
     )
+
+
+def without_string_type(terms: Strings) -> Strings:
+    """A literal is the same term with that type as without it."""
+    return pc.replace_substring_regex(terms, rf'"\^\^<{re.escape(STRING_TYPE)}>$', '"')
+
+
+def as_document(statements: Iterator[bytes], syntax: str, prefixes: dict[str, str]) -> bytes:
+    """Blocks of N-Quads as Turtle, TriG or RDF/XML."""
+    import pyoxigraph
+
+    formats = pyoxigraph.RdfFormat
+    quads = pyoxigraph.parse(io.BufferedReader(_BlockReader(statements)), format=formats.N_QUADS, lenient=True)
+    try:
+        return pyoxigraph.serialize(quads, format=formats.from_extension(syntax), prefixes=prefixes) or b""
+    except (SyntaxError, ValueError, OSError) as error:
+        raise JobError(f"This syntax cannot hold the graph ({error}). Write .nt or .nq.") from error
 
 
 def _unbracketed(terms: Strings) -> Strings:

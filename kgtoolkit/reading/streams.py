@@ -1,7 +1,7 @@
 """A file's bytes, decompressed, in UTF-8, and in blocks of whole lines."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,3 +68,11 @@ def text_blocks(path: Path, encoding: str) -> Iterator[bytes]:
 
 def _with_unix_line_ends(block: bytes) -> bytes:
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def write_blocks(path: Path, blocks: Iterable[bytes], advance: Callable[[], None] = lambda: None) -> None:
+    """Compressed, if the file's name says so."""
+    with pa.output_stream(path.open("wb"), COMPRESSIONS.get(path.suffix.lower())) as stream:
+        for block in blocks:
+            stream.write(block)
+            advance()

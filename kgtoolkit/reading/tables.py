@@ -12,6 +12,7 @@ from ..store.graph import NO_SPLIT, SPLITS
 from .cells import Cells, is_blank
 from .layout import TERMS, Layout, find_layout
 from .parts import BadLines, Column, Part
+from .rdf import without_string_type
 
 _BRACKETED_IRI = r"^<([A-Za-z][A-Za-z0-9+.-]*://[^<>]*)>$"
 _TAGGED_LITERAL = r'^".*"(@[A-Za-z][A-Za-z0-9-]*|\^\^\S+)$'
@@ -30,7 +31,10 @@ def read_table(
     found = {role: cells.columns[position] for role, position in layout.positions.items()}
     subject, relation, object_ = (_without_brackets(found[term]) for term in TERMS)
     start, end = _interval(found, len(cells))
-    part = Part(subject, relation, object_, matches(object_.texts, _TAGGED_LITERAL), start, end)
+    is_literal = matches(object_.texts, _TAGGED_LITERAL)
+    if is_literal.any():
+        object_ = Column(without_string_type(object_.texts), object_.codes)
+    part = Part(subject, relation, object_, is_literal, start, end)
     part.place, part.has_named_times = cells.place, layout.is_stated
     if "graph" in found:
         part.graph_name = _without_brackets(found["graph"])

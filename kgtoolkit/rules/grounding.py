@@ -7,7 +7,8 @@ import numpy as np
 from ..arrays import Ints
 from ..store.index import Adjacency
 from .compiling import step
-from .rule import NO_ATOM, VARIABLES
+from .rule import NO_ATOM
+from .syntax import VARIABLES
 from .traits import Lists, Traits
 from .walking import ABSENT, group_of, holds
 

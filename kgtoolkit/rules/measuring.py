@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Ints, expand_ranges
 from .compiling import kernel
 from .grounding import Search, bind, forget_found, new_search, solve, unbind
-from .rule import Counted
+from .rule import Counted, judged_labels
 from .tasks import Workers
 from .traits import NO_TRAIT, Traits
 from .walking import ABSENT, group_of, holds
@@ -45,9 +45,7 @@ def for_shares(
     """`use` for blocks of shares. Each rule starts from its head's subject or, where that is set, its object."""
     subject, relation, object_ = atoms[:, 0].T
     label = 2 * relation + from_object
-    # The PCA judges a prediction by its functional end or, if the other end is a constant, by the variable.
-    judged = np.where(object_ >= 0, 2 * relation, traits.index.functional_labels[relation])
-    judged = np.where((subject >= 0) & (object_ < 0), 2 * relation + 1, judged)
+    judged = judged_labels(atoms, traits.index.functional_labels)
     trait = traits.required(atoms, np.where(from_object, object_, subject))
     sizes = np.where(trait == NO_TRAIT, 0, traits.holders.sizes(trait))
     rule_of, number = expand_ranges(0 * sizes, -(-sizes // _STARTS_OF_A_PIECE))

@@ -14,7 +14,8 @@ from ..store.graph import Graph
 from ..store.index import Index, index_facts
 from ..store.selection import matching, select_facts
 from .keeping import Keeper
-from .rule import A, C, Counted, Rules, atoms_along
+from .listing import Rules
+from .rule import A, C, Counted, atoms_along
 from .settings import MiningSettings
 
 
@@ -53,7 +54,7 @@ def mine_index(index: Index, graph: Graph, settings: MiningSettings, top: int | 
     rules = keeper.best_first(parts)
     if not len(rules.support):
         note(f"No rules: {_what_emptied(index, needed, supported, settings)}.")
-    return Rules(rules, graph.entities, graph.relations)
+    return Rules(rules, graph.entities, graph.relations, index.functional_labels)
 
 
 def _further_rules(

@@ -1,50 +1,16 @@
-"""Rules and their measures: as arrays for the machine, as objects and text for people."""
+"""Rules and their measures, as arrays."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..arrays import Ints, Mask, Strings, joined, strings, take, to_arrow
-from ..results import Result
-from ..store.names import Names
+from ..arrays import Floats, Ints, Mask
 
 # A term is a constant's entity id, or one of these variables.
 A, B, C, D = -1, -2, -3, -4
-VARIABLES = tuple(f"?{letter}" for letter in "abcdefghijklmnop")  # Other tools' rules have more than four.
 NO_ATOM = -1  # in place of the relation, where a rule is shorter than the longest
-
-
-class Atom(NamedTuple):
-    subject: str
-    relation: str
-    object: str
-
-
-@dataclass(frozen=True)
-class Rule:
-    """`body => head`, with its measures on the graph that it came from.
-
-    `support` is the number of distinct head facts that the rule predicts, and `body_size` the number
-    of all its predictions. `pca_body_size` leaves out those about entities that have no head fact at
-    all, where the graph may merely be incomplete.
-    """
-
-    rule: str
-    support: int
-    head_coverage: float
-    std_confidence: float
-    pca_confidence: float
-    body_size: int
-    pca_body_size: int
-    head: Atom
-    body: tuple[Atom, ...]
-
-    def __str__(self) -> str:
-        return self.rule
+UNKNOWN = -1  # a measure that a rule file does not give
 
 
 class Counted(NamedTuple):
@@ -58,6 +24,10 @@ class Counted(NamedTuple):
 
     def rows(self, chosen: Ints | Mask | slice) -> "Counted":
         return Counted(*(column[chosen] for column in self))
+
+    def smoothed_confidence(self, doubt: float) -> Floats:
+        """The standard confidence as if `doubt` more predictions had been wrong, so that few cases count for less."""
+        return self.support / (self.body_size + doubt)
 
     @staticmethod
     def concatenate(parts: Sequence["Counted"]) -> "Counted":
@@ -95,77 +65,15 @@ def atoms_along(*steps: tuple[Any, Ints, Any]) -> Ints:
     return atoms
 
 
-class Rules(Result):
-    """A list of `Rule`s, most confident first."""
-
-    def __init__(self, counted: Counted, entities: Names, relations: Names) -> None:
-        self.counted = counted
-        self.entities = entities
-        self.relations = relations
-
-    def __len__(self) -> int:
-        return len(self.counted.support)
-
-    def __iter__(self) -> Iterator[Rule]:
-        for start, stop in self.blocks():
-            for record in self.records(start, stop):
-                head, body = Atom(*record["head"]), tuple(Atom(*atom) for atom in record["body"])
-                record.update(head=head, body=body)
-                yield Rule(**record)
-
-    def __getitem__(self, which: Any) -> Any:
-        """One `Rule` for a number; `Rules` for a slice, a mask or an array of numbers."""
-        if isinstance(which, int | np.integer):
-            return next(iter(self[np.array([which])]))
-        return Rules(self.counted.rows(which), self.entities, self.relations)
-
-    def table(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> pa.Table:
-        rules = self.counted.rows(slice(start, stop))
-        measures = {
-            "support": rules.support,
-            "head_coverage": _ratio(rules.support, rules.head_size),
-            "std_confidence": _ratio(rules.support, rules.body_size),
-            "pca_confidence": _ratio(rules.support, rules.pca_body_size),
-            "body_size": rules.body_size,
-            "pca_body_size": rules.pca_body_size,
-        }
-        head, body = (self.spell(atoms, short=short) for atoms in (rules.atoms[:, :1], rules.atoms[:, 1:]))
-        columns = [joined(body, " => ", head), *map(to_arrow, measures.values())]
-        return pa.Table.from_arrays(columns, ["rule", *measures])
-
-    def records(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
-        records, atoms = super().records(start, stop), self.counted.atoms[start:stop]
-        for position in range(atoms.shape[1]):
-            named = (names.to_pylist() for names in self.name_atoms(atoms[:, position]))
-            present = (atoms[:, position, 1] != NO_ATOM).tolist()
-            for record, is_present, *atom in zip(records, present, *named, strict=True):
-                if position == 0:
-                    record["head"], record["body"] = atom, []
-                elif is_present:
-                    record["body"].append(atom)
-        return records
-
-    def spell(self, atoms: Ints, *, short: bool = False) -> Strings:
-        """Each row of atoms as a conjunction, such as `father(?a, ?c) & father(?c, ?b)`."""
-        text = None
-        for position in range(atoms.shape[1]):
-            subject, relation, object_ = self.name_atoms(atoms[:, position], short=short)
-            atom = joined(relation, "(", subject, ", ", object_, ")")
-            present = to_arrow(atoms[:, position, 1] != NO_ATOM)
-            text = atom if text is None else pc.if_else(present, joined(text, " & ", atom), text)
-        return text
-
-    def name_atoms(self, atoms: Ints, *, short: bool = False) -> tuple[Strings, Strings, Strings]:
-        """The subjects, relations and objects of a column of atoms."""
-        relations = self.relations.spell(np.maximum(atoms[:, 1], 0), short=short)
-        return self._terms(atoms[:, 0], short), relations, self._terms(atoms[:, 2], short)
-
-    def _terms(self, terms: Ints, short: bool) -> Strings:
-        variables = take(strings(VARIABLES), np.maximum(~terms, 0))
-        if (terms < 0).all():
-            return variables
-        return pc.if_else(to_arrow(terms < 0), variables, self.entities.spell(np.maximum(terms, 0), short=short))
+def renamed(atoms: Ints, entities: Ints, relations: Ints) -> Ints:
+    """With each constant and relation replaced by its entry in these arrays."""
+    atoms = atoms.copy()
+    for ids, new in ((atoms[:, :, ::2], entities), (atoms[:, :, 1], relations)):
+        ids[ids >= 0] = new[ids[ids >= 0]]
+    return atoms
 
 
-def _ratio(part: Ints, whole: Ints) -> Ints:
-    return part / np.maximum(whole, 1)
+def judged_labels(atoms: Ints, functional_labels: Ints) -> Ints:
+    """The label that the PCA asks of a prediction: at the head's functional end, or its only variable."""
+    subject, relation, object_ = atoms[:, 0].T
+    return np.where((subject < 0) & (object_ < 0), functional_labels[relation], 2 * relation + (subject >= 0))

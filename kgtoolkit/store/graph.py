@@ -73,14 +73,21 @@ class Graph:
     def relation_sizes(self) -> Ints:
         return np.bincount(self.facts.relation, minlength=len(self.relations))
 
+    def object_terms(self) -> Ints:
+        """Each fact's object as a position among the entities and then the literals."""
+        return np.where(self.facts.object < 0, len(self.entities) + ~self.facts.object, self.facts.object)
+
     def to_frame(self) -> "pandas.DataFrame":
         """The facts by name. Times, graph names and splits get columns if the graph has any."""
+        return self.table().to_pandas()
+
+    def table(self) -> pa.Table:
         facts = self.facts
         terms = pa.concat_arrays([self.entities.texts, self.literals.texts])
         columns = {
             "subject": take(self.entities.texts, facts.subject),
             "relation": take(self.relations.texts, facts.relation),
-            "object": take(terms, np.where(facts.object < 0, len(self.entities) + ~facts.object, facts.object)),
+            "object": take(terms, self.object_terms()),
         }
         moments = strings(self.timeline[moment] for moment in range(len(self.timeline)))
         times = {"start": facts.start, "end": facts.end}
@@ -93,4 +100,4 @@ class Graph:
         ):
             if (ids >= 0).any():
                 columns[name] = texts.take(to_arrow(ids, missing=ids < 0))
-        return pa.table(columns).to_pandas()
+        return pa.Table.from_arrays(list(columns.values()), list(columns))

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Ints, Mask, changes, sort_rows, starts_of
 from ..parallel import in_order
+from ..progress import task
 from .graph import Graph
 
 
@@ -68,10 +69,10 @@ class Index:
 
 def index_facts(graph: Graph, chosen: Mask, threads: int | None = None) -> Index:
     """Times and graph names are dropped: a triple counts once, however often it is stated."""
-    triples = [column[chosen] for column in graph.facts[:3]]
-    distinct = changes(*triples)  # The facts are sorted.
-    subject, relation, object_ = (column[distinct] for column in triples)
-    return index_triples(subject, relation, object_, len(graph.entities), len(graph.relations), threads)
+    with task("Indexing", None):
+        kept = chosen & changes(*graph.facts[:3])  # The facts are sorted.
+        subject, relation, object_ = (column[kept] for column in graph.facts[:3])
+        return index_triples(subject, relation, object_, len(graph.entities), len(graph.relations), threads)
 
 
 def index_triples(

@@ -62,6 +62,11 @@ class Prefixes:
             declared[prefix] = namespace
         return Prefixes(declared)
 
+    def used_by(self, names: Iterable[str]) -> dict[str, str]:
+        """The declared prefixes, and the well-known ones that shorten one of the names."""
+        used = {short.partition(":")[0] for name in names if (short := self.shorten(name)) != name}
+        return {prefix: self._namespaces[prefix] for prefix in sorted(used)} | self.declared
+
     def shorten(self, name: str) -> str:
         for prefix, namespace in self._longest_first:
             if name.startswith(namespace):
@@ -136,6 +141,15 @@ class Names:
         texts = take(self.texts, ids)
         return strings(map(self.show, texts.to_pylist())) if short else texts
 
+    def position(self, typed: str) -> int:
+        """The id for a full or prefixed name, in angle brackets or not, or else -1."""
+        bare = typed[1:-1] if typed.startswith("<") and typed.endswith(">") else typed
+        for name in dict.fromkeys((typed, bare, f"<{bare}>", self.prefixes.expand(bare), self.prefixes.shorten(bare))):
+            position = bisect_left(self, name)
+            if position < len(self) and self[position] == name:
+                return position
+        return -1
+
     def find(self, typed: str) -> int:
         """The id for a full name, a prefixed one, or an unambiguous local name or label.
 
@@ -143,11 +157,8 @@ class Names:
         0
         """
         typed = str(typed)
-        bare = typed[1:-1] if typed.startswith("<") and typed.endswith(">") else typed
-        for name in (typed, bare, self.prefixes.expand(bare), self.prefixes.shorten(bare)):
-            position = bisect_left(self, name)
-            if position < len(self) and self[position] == name:
-                return position
+        if (position := self.position(typed)) >= 0:
+            return position
         candidates = self._aliases.get(_spaced(typed), [])
         if len(candidates) == 1:
             return candidates[0]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Ints, Mask, distinct_rows, expand_ranges
-from ..rules.rule import Rules
+from ..rules.listing import Rules
 
 
 class Overlaps(NamedTuple):

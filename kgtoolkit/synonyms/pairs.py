@@ -84,7 +84,7 @@ class Explanation(Result):
     def table(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> pa.Table:
         rows, counts = {side: ids[start:stop] for side, ids in self._rows.items()}, self._rules.counted
         columns = {
-            "body": self._rules.spell(counts.atoms[np.maximum(*rows.values()), 1:], short=short),
+            "body": self._rules.speller(short=short).conjunctions(counts.atoms[np.maximum(*rows.values()), 1:]),
             "shared": to_arrow(np.minimum(*rows.values()) >= 0),
         }
         for side, ids in rows.items():

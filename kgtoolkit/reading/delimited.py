@@ -1,0 +1,42 @@
+"""Tables as the bytes of TSV, CSV and Parquet files."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Strings, as_bytes, joined, strings
+
+
+def delimited(tables: Iterable[pa.Table], separator: str, *, exact: bool = False) -> Iterator[bytes]:
+    """A header, then the rows of each table. Unless `exact`, CSV is made safe to open in a spreadsheet."""
+    for number, table in enumerate(tables):
+        if number == 0:
+            yield f"{separator.join(table.column_names)}\n".encode()
+        if len(table):
+            cells = [_cells(column.combine_chunks(), separator, exact) for column in table.columns]
+            yield as_bytes(joined(joined(*cells, separator=separator), "\n"))
+
+
+def parquet_bytes(table: pa.Table) -> bytes:
+    import pyarrow.parquet
+
+    sink = pa.BufferOutputStream()
+    pyarrow.parquet.write_table(table, sink)
+    return bytes(sink.getvalue())
+
+
+def _cells(values: pa.Array, separator: str, exact: bool) -> Strings:
+    if pa.types.is_large_list(values.type):
+        return pc.binary_join(values.cast(pa.large_list(pa.large_string())), strings([" "])[0])
+    texts = values.cast(pa.large_string())
+    if texts.null_count:
+        texts = pc.coalesce(texts, strings([""])[0])
+    if not pa.types.is_large_string(values.type):
+        return texts
+    if separator == "," and not exact:  # A spreadsheet would run a name such as =SUM(A1) as a formula.
+        texts = pc.replace_substring_regex(texts, r"^([=+@\t\r]|-.*[^0-9.-])", r"'\1")
+    needs_quotes = pc.match_substring_regex(texts, r'[",\r\n]' if separator == "," else r'^"|[\t\r\n]')
+    if not needs_quotes.true_count:
+        return texts
+    return pc.if_else(needs_quotes, joined('"', pc.replace_substring(texts, '"', '""'), '"'), texts)

@@ -1,0 +1,196 @@
+"""Rule files: ours as TSV, CSV, JSON or Parquet, AMIE's, AnyBURL's, and plain lists of rules."""
+
+import csv
+import io
+import json
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import as_bytes, expand_ranges, joined, strings, take
+from ..errors import InputError, JobError
+from ..files import PathLike
+from ..progress import counted, note
+from ..reading.cells import from_parquet
+from ..reading.parts import BadLines, ReadOptions
+from ..reading.streams import reading, stem_and_format, text_blocks
+from ..store.names import Names, Prefixes, unify_sorted
+from .listing import Rules
+from .rule import NO_ATOM, UNKNOWN, A, B, C, Counted, judged_labels, renamed
+from .syntax import AMIE, ANYBURL, VARIABLES, TextAtom, Variable, parse_rule
+
+Record = tuple[str, Mapping[str, Any]]  # where it stands, and its cells by column
+
+_AMIE_HEADER = (
+    "Rule\tHead Coverage\tStandard Confidence\tPca Confidence\tSupport\tBody Size\tPca Body Size\tFunctional Variable\n"
+)
+_AMIE_COLUMNS = ["rule", "head_coverage", "std_confidence", "pca_confidence", "support", "body_size", "pca_body_size"]
+_ANYBURL_COLUMNS = ["body_size", "support", "std_confidence", "rule"]
+_MOST_ATOMS = 32
+
+
+def load_rules(path: PathLike, *, encoding: str = "utf-8", skip_bad_lines: bool = False) -> Rules:
+    """The rules of a file, in its order. Its format shows in its content."""
+    path, bad_lines = Path(path), BadLines(skip_bad_lines)
+    with reading(path):
+        rules = _rules_of(_records(path, ReadOptions(encoding=encoding).encoding), bad_lines)
+    if bad_lines.count:
+        note(f"Skipped {counted(bad_lines.count, 'bad rule')}. The first: {bad_lines.first}.")
+    return rules
+
+
+def as_rules(rules: Any) -> Rules:
+    """From `Rules`, a file, or a list of `Rule`s or of their texts."""
+    if isinstance(rules, Rules):
+        return rules
+    if isinstance(rules, str | Path):
+        return load_rules(rules)
+    if hasattr(rules, "to_dict"):
+        rules = rules.to_dict("records")
+    cells = ({"rule": rule} if isinstance(rule, str) else getattr(rule, "__dict__", rule) for rule in rules)
+    return _rules_of(((f"Rule {number}", row) for number, row in enumerate(cells, start=1)), BadLines(skip=False))
+
+
+def rule_file(rules: Rules, format_: str) -> Iterator[bytes]:
+    """In the format `amie` or `anyburl`."""
+    if rules.functional_labels is None:
+        raise JobError("Only mined or rescored rules have all the measures of another tool's rule file.")
+    if format_ == "amie":
+        yield _AMIE_HEADER.encode()
+    speller = rules.speller(AMIE if format_ == "amie" else ANYBURL)
+    for start, stop in rules.blocks():
+        table, atoms = rules.table(start, stop), rules.counted.atoms[start:stop]
+        cells = {name: table[name].combine_chunks().cast(pa.large_string()) for name in table.column_names}
+        head, body = speller.conjunctions(atoms[:, :1]), speller.conjunctions(atoms[:, 1:])
+        if format_ == "amie":
+            judged = judged_labels(atoms, rules.functional_labels)
+            cells["rule"] = joined(body, "   => ", head)
+            columns = [*(cells[name] for name in _AMIE_COLUMNS), take(strings(VARIABLES), judged & 1)]
+        else:
+            cells["rule"] = joined(head, " <= ", body)
+            columns = [cells[name] for name in _ANYBURL_COLUMNS]
+        yield as_bytes(joined(joined(*columns, separator="\t"), "\n"))
+
+
+def _records(path: Path, encoding: str) -> Iterator[Record]:
+    suffix = stem_and_format(path)[1]
+    if suffix == ".parquet":
+        cells = from_parquet(path)
+        rows = zip(*(column.to_list() for column in cells.columns), strict=True)
+        yield from ((cells.place(n), dict(zip(cells.header or (), row, strict=True))) for n, row in enumerate(rows))
+        return
+    blocks = text_blocks(path, encoding)
+    first = next(blocks, b"")
+    if re.match(rb"\s*\[\s*[]{]", first):
+        try:
+            rows = json.loads(b"".join([first, *blocks]))
+        except ValueError as error:
+            raise InputError(f"{path} is not whole JSON: {error}.") from error
+        yield from ((f"{path}, rule {number}", row) for number, row in enumerate(rows, start=1))
+        return
+    lines = (line for block in chain([first], blocks) for line in io.StringIO(block.decode(), newline="\n"))
+    header = re.search(rb'(?im)^(?:[^\n]*?[\t,;])??"?rule"?(?:([\t,;])[^\n]*)?$', first[: 1 << 16])
+    if header and b"=>" not in header[0] and b"<=" not in header[0]:
+        yield from _records_under_header(path, lines, first.count(b"\n", 0, header.start()), header)
+        return
+    for number, line in enumerate(lines, start=1):
+        cells_ = line.rstrip("\n").split("\t")
+        if line.strip() and not line.startswith("#"):
+            columns = _ANYBURL_COLUMNS if len(cells_) == 4 else _AMIE_COLUMNS if len(cells_) >= 8 else ["rule"]
+            yield f"{path}, line {number}", dict(zip(columns, cells_, strict=False))
+
+
+def _records_under_header(path: Path, lines: Iterable[str], skipped: int, header: re.Match[bytes]) -> Iterator[Record]:
+    """AMIE prints its log around its table, and quotes nothing."""
+    is_amie = header[0].startswith(b"Rule\t") and b"Functional" in header[0]
+    quoting: Any = csv.QUOTE_NONE if is_amie else csv.QUOTE_MINIMAL
+    reader = csv.reader(islice(lines, skipped, None), delimiter=(header[1] or b"\t").decode(), quoting=quoting)
+    try:
+        columns = ["_".join(name.lower().split()).replace("positive_examples", "support") for name in next(reader)]
+        for row in reader:
+            if any(map(str.strip, row)) and not (is_amie and len(row) == 1 and "=>" not in row[0]):
+                yield f"{path}, line {skipped + reader.line_num}", dict(zip(columns, row, strict=False))
+    except csv.Error as error:
+        raise InputError(f"{path}, line {skipped + reader.line_num}: cannot split the line ({error}).") from error
+
+
+def _rules_of(records: Iterable[Record], bad_lines: BadLines) -> Rules:
+    entities: dict[str, int] = {}
+    relations: dict[str, int] = {}
+    terms, sizes, measures, empty = array("i"), array("q"), array("q"), 0
+    for place, cells in records:
+        try:
+            atoms, counts = parse_rule(cells["rule"]), _measures(cells)
+            variables = _variables(atoms)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+            bad_lines.report(place, str(error) if isinstance(error, ValueError) else "found no rule")
+            continue
+        if len(atoms) == 1:
+            empty += 1
+            continue
+        for subject, relation, object_ in atoms:
+            ends = [
+                variables[t] if isinstance(t, Variable) else entities.setdefault(t, len(entities))
+                for t in (subject, object_)
+            ]
+            terms.extend((ends[0], relations.setdefault(relation, len(relations)), ends[1]))
+        sizes.append(len(atoms))
+        measures.extend(counts)
+    if empty:
+        note(f"Left out {counted(empty, 'rule')} with an empty body.")
+    rule, position = expand_ranges(np.zeros(len(sizes), np.int64), np.array(sizes, np.int64))
+    table = np.full((len(sizes), max(sizes, default=2), 3), NO_ATOM, np.int32)
+    table[rule, position] = np.array(terms, np.int32).reshape(-1, 3)
+    (entity_texts, entity_ids), (relation_texts, relation_ids) = (
+        unify_sorted([strings(n)]) for n in (entities, relations)
+    )
+    prefixes = Prefixes().covering(relations)
+    found = Counted(renamed(table, entity_ids[0], relation_ids[0]), *np.array(measures, np.int64).reshape(-1, 4).T)
+    return Rules(found, Names("entity", entity_texts, prefixes), Names("relation", relation_texts, prefixes))
+
+
+def _variables(atoms: list[TextAtom]) -> dict[Any, int]:
+    """The head's are ?a and ?b, by their position. The others follow as they appear."""
+    (subject, _, object_), *body = atoms
+    variables = {term: number for term, number in ((object_, B), (subject, A)) if isinstance(term, Variable)}
+    used = [term for atom in body for term in atom if isinstance(term, Variable)]
+    if body and (not variables or not variables.keys() <= set(used)):
+        raise ValueError("the head needs a variable, and each of its variables must be in the body")
+    further = dict.fromkeys(term for term in used if term not in variables)
+    if len(further) > len(VARIABLES) - 2 or len(atoms) > _MOST_ATOMS:
+        raise ValueError(f"a rule can have at most {_MOST_ATOMS} atoms and {len(VARIABLES)} variables")
+    return variables | {term: C - number for number, term in enumerate(further)}
+
+
+def _measures(cells: Mapping[str, Any]) -> tuple[int, int, int, int]:
+    """Support, head size, body size and PCA body size. AMIE writes a negative number for one that it skipped."""
+
+    def number(name: str) -> float:
+        text = str(cells.get(name)).strip()
+        try:
+            value = (
+                UNKNOWN
+                if text in ("", "None", "nan")
+                else float(text.replace(",", ".") if name == "head_coverage" else text)
+            )
+        except ValueError:
+            raise ValueError(f"the {name} is {text!r}, not a number") from None
+        if not value < 2**62:
+            raise ValueError(f"the {name} is {text!r}, not a count")
+        return max(value, UNKNOWN)
+
+    support, coverage, body, pca_body = map(number, ("support", "head_coverage", "body_size", "pca_body_size"))
+    body, pca_body = (size if size >= support else UNKNOWN for size in (body, pca_body))
+    return (
+        int(support),
+        round(support / coverage) if min(support, coverage) > 1e-12 else UNKNOWN,
+        int(body),
+        int(pca_body),
+    )

@@ -1,0 +1,161 @@
+import json
+import random
+
+import oracles
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from strategies import random_graph, small_graphs
+
+import kgtoolkit as kg
+from kgtoolkit.rules import deriving
+
+EVERYTHING = {"min_head_coverage": 0, "min_pca_confidence": 0, "min_support": 1, "pruning": "none"}
+
+
+def random_rules(seed, count=12):
+    """Any shape: unconnected, open, with loops, and with constants that the graph may lack."""
+    chance, rules = random.Random(seed), {}
+    while len(rules) < count:
+        terms = ["?a", "?b", "?a", "?b", "?c", "?c", "?d", f"e{chance.randrange(8)}"]
+        atoms = [(chance.choice(terms), f"r{chance.randrange(3)}", chance.choice(terms)) for _ in range(4)]
+        head = (
+            *chance.choice([("?a", "r0", "?b"), ("?a", "r1", "?b"), ("?a", "r1", terms[-1]), (terms[-1], "r3", "?b")]),
+        )
+        body = tuple(atom for atom in atoms[: chance.randint(1, 4)] if "?" in atom[0] + atom[2])
+        if {term for term in head if "?" in term} <= {term for atom in body for term in atom}:
+            rules[" & ".join(f"{r}({s}, {o})" for s, r, o in body) + " => {1}({0}, {2})".format(*head)] = head, body
+    return {"r0(?b, ?a) => r0(?a, ?b)": (("?a", "r0", "?b"), (("?b", "r0", "?a"),))} | rules
+
+
+@given(small_graphs(facts=25), st.integers(0, 10**6), st.booleans())
+def test_rescoring_equals_the_naive_measures(facts, seed, injective):
+    facts, rules = {*facts, ("e0", "r0", "e1")}, random_rules(seed)
+    expected = [oracles.measures(h, oracles.predictions(h, b, facts, injective), facts) for h, b in rules.values()]
+    found = kg.rescore_rules(facts, list(rules), injective=injective)
+    assert [(rule.support, rule.body_size, rule.pca_body_size) for rule in found] == expected
+
+
+@given(small_graphs(facts=25), st.integers(0, 10**6), st.booleans())
+def test_new_facts_equal_the_naive_ones(facts, seed, injective):
+    facts, rules, expected = {*facts, ("e0", "r0", "e1")}, random_rules(seed), {}
+    for head, body in rules.values():
+        pairs = oracles.predictions(head, body, facts, injective)
+        support, size, _ = oracles.measures(head, pairs, facts)
+        for fact in {(s, head[1], o) for s, o in pairs} - facts:
+            expected[fact] = max(expected.get(fact, 0), support / (size + 5))
+    found = list(kg.apply_rules(facts, list(rules), min_confidence=0, injective=injective))
+    assert {(row["subject"], row["relation"], row["object"]): row["confidence"] for row in found} == expected
+    assert [row["confidence"] for row in found] == sorted(expected.values(), reverse=True)
+    assert list(kg.apply_rules(facts, list(rules), min_confidence=0, injective=injective, top=4)) == found[:4]
+    for row in found:
+        shown, fact = set(map(tuple, row["grounding"])), (row["subject"], row["relation"], row["object"])
+        (rule,) = kg.rescore_rules(facts, [row["rule"], next(iter(rules))])[:1]
+        assert shown <= facts and fact[::2] in oracles.predictions(rule.head, rule.body, shown, injective)
+
+
+def test_facts_that_spill_to_disk_are_the_same(monkeypatch):
+    facts = random_graph(3, entities=60, facts=600)
+    rules = kg.mine_rules(facts, **EVERYTHING)
+    expected = kg.apply_rules(facts, rules, min_confidence=0, threads=1).table()
+    monkeypatch.setattr(deriving, "_FACTS_AT_ONCE", 5)
+    monkeypatch.setattr(deriving, "_BYTES_IN_MEMORY", 100)
+    assert len(expected) > 200
+    assert kg.apply_rules(facts, rules, min_confidence=0, threads=3).table().equals(expected)
+    assert kg.apply_rules(facts, rules, min_confidence=0, top=99).table().equals(expected[:99])
+
+
+def test_a_rule_of_few_cases_derives_nothing_by_default(notes):
+    facts = [(f"s{n}", "p", f"o{n}") for n in range(3)] + [(f"s{n}", "q", f"o{n}") for n in range(2)]
+    assert len(kg.apply_rules(facts, kg.mine_rules(facts))) == 0
+    assert "below --min-confidence 0.5" in notes.text
+
+
+def test_bookkeeping_facts_change_neither_rules_nor_new_facts(example):
+    facts = [tuple(row[:3]) for row in example.to_frame().to_numpy()]
+    more = [(s, "http://dbpedia.org/ontology/wikiPageWikiLink", o) for s, _, o in facts]
+    more += [(s, "http://www.w3.org/1999/02/22-rdf-syntax-ns#type", "A thing") for s, _, _ in facts]
+    rules = [kg.mine_rules(graph) for graph in (facts, facts + more)]
+    assert list(rules[0]) == list(rules[1])
+    assert list(kg.apply_rules(facts, rules[0])) == list(kg.apply_rules(facts + more, rules[1])) != []
+
+
+TRICKY = ["Jr.", "?what", "?a", "X", "NA", "007", 'Nick "Nick" X', '"q"', "a, b", "a,B", "B,a", "f(x)", "g) & h(", "=1"]
+TRICKY += [
+    "a  b",
+    "a => b",
+    "x <= y",
+    "&",
+    "me_myself_i",
+    "tab\there",
+    "<b>",
+    "back\\slash",
+    "Åsa",
+    "'=x",
+    "a\u00a0b",
+    "#1",
+]
+
+
+@pytest.mark.parametrize("format_", ["tsv", "csv", "json", "parquet", "amie", "anyburl"])
+def test_rules_with_any_names_survive_writing_and_reading(run, tmp_path, format_):
+    facts = [(s, r, o) for name in TRICKY for n in "12" for s, r, o in [(n + name, name, name), (name, "p", n + name)]]
+    kg.save(facts, tmp_path / "g.kg")
+    path = tmp_path / f"rules.{format_}"
+    arguments = ["--format", format_] if format_ != "parquet" else []
+    run("mine-rules", "--kg", tmp_path / "g.kg", "--constants", "--output", path, *arguments)
+    expected, found = kg.mine_rules(facts, constants=True), kg.load_rules(path)
+    assert {name for rule in expected for atom in rule.body for name in atom} > set(TRICKY)
+    assert [(r.rule, r.support, r.body_size) for r in found] == [(r.rule, r.support, r.body_size) for r in expected]
+    assert list(kg.rescore_rules(facts, found)) == list(expected)
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        (
+            "Loading files...\nRule\tHead Coverage\tPca Confidence\tSupport\tPca Body Size\tFunctional Variable\n"
+            "?a  <p>  ?e  ?e  <q>  ?b   => ?a  <h>  ?b\t0,5\t0,75\t3\t4\t?a\nMining done in 1 s\n",
+            ("<p>(?a, ?c) & <q>(?c, ?b) => <h>(?a, ?b)", 3, None),
+        ),
+        ("?b  p  ?a   => K  h  ?a\t0.5\t0.3\t0.75\t3\t10\t4\t?a\n", ("p(?c, ?b) => h(K, ?b)", 3, 10)),
+        (
+            "10\t3\t0.3\th(X,Oslo,_(city)) <= p(X,A), q(A,a,b)\r\n",
+            ("p(?a, ?c) & q(?c, a,b) => h(?a, Oslo,_(city))", 3, 10),
+        ),
+        ("9\t9\t1\th(X,k) <= \n10\t3\t0.3\th(X,me_myself_i) <= p(X,k)\n", ("p(?a, k) => h(?a, ?a)", 3, 10)),
+        ("\ufeff# mine\np(?y,?x) => h(?x,?y)\n", ("p(?b, ?a) => h(?a, ?b)", None, None)),
+    ],
+)
+def test_other_tools_files_are_read(write, text, expected):
+    (rule,) = kg.load_rules(write("rules.txt", text))
+    assert (rule.rule, rule.support, rule.body_size) == expected
+
+
+@pytest.mark.parametrize("line", ["p(?a, ?b) & => q", "p(?a, ?c) => q(?a, ?b)", "x\t3\t0.3\th(X,Y) <= p(X,Y)"])
+def test_a_broken_rule_is_named_by_its_line(write, line):
+    path = write("rules.txt", f"p(?a, ?b) => q(?a, ?b)\n{line}\n")
+    with pytest.raises(kg.InputError, match="line 2"):
+        kg.load_rules(path)
+    assert len(kg.load_rules(path, skip_bad_lines=True)) == 1
+
+
+def test_rules_of_another_graph_are_refused(example):
+    with pytest.raises(kg.InputError, match="lacks, such as 'p'"):
+        kg.apply_rules(example, ["p(?a, ?b) => q(?a, ?b)"])
+
+
+def test_the_command_applies_and_rescores(run, example, tmp_path):
+    arguments = "apply-rules", "--kg", "example", "--rules", tmp_path / "r.tsv"
+    run("mine-rules", "--kg", "example", "--output", tmp_path / "r.tsv")
+    assert json.loads(run(*arguments, "--format", "json").stdout) == list(
+        kg.apply_rules(example, kg.mine_rules(example))
+    )
+    assert run(*arguments, "--rescore").stdout == (tmp_path / "r.tsv").read_text()
+    run(*arguments, "--output", tmp_path / "r.tsv", status=1)
+
+
+def test_rescoring_amies_file_gives_its_counts(data):
+    rules = kg.load_rules(data / "amie-reference" / "yago2-sample.constants.tsv.gz")[::20]
+    found = kg.rescore_rules(data / "static" / "yago2-sample" / "train.txt.gz", rules)
+    assert [(r.support, r.pca_body_size) for r in found] == [(r.support, r.pca_body_size) for r in rules]
