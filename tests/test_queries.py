@@ -85,7 +85,7 @@ def test_probabilities_are_calibrated():
 def test_vectors_come_with_their_names(model, example):
     entities = model.vectors().to_frame().query("kind == 'entity'")
     assert entities.name.tolist() == list(example.entities)
-    np.testing.assert_array_equal(np.stack(entities.vector), model.learnt.weights.entities.flatten(1))
+    np.testing.assert_array_equal(np.stack(entities.vector), model.learnt.predictor.weights.entities.flatten(1))
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ SMALL = {"dim": 16, "epochs": 3, "device": "cpu"}
 
 
 def same_weights(first, second):
-    return all(map(torch.equal, first.learnt.weights, second.learnt.weights))
+    return all(map(torch.equal, first.learnt.predictor.weights, second.learnt.predictor.weights))
 
 
 @pytest.mark.parametrize("changes", [{}, {"k": 3}, {"k": 4}, {"regulariser": "3-norm"}, {"negatives": 32}])

@@ -26,7 +26,9 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
 @shared.group(
     "Training",
     option("--save", metavar="FOLDER", help="Keep the model here, and checkpoints on the way."),
-    option("--method", type=click.Choice(["chronor"]), help="[default: chronor]"),
+    option(
+        "--method", type=click.Choice(["chronor", "rules"]), help="Rules need a graph without time.  [default: chronor]"
+    ),
     option("--preset", type=click.Choice(["quick", "paper"]), help="[default: paper on a GPU, quick on the CPU]"),
     option("--dim", type=int, metavar="N", help="Points in an entity's embedding: the paper's n."),
     option("--k", type=int, metavar="2|3|4", help="Dimensions of a point.  [default: 2]"),
@@ -36,7 +38,8 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
         multiple=True,
         metavar="NAME=VALUE",
         help="Any other setting: batch_size, learning_rate, regulariser, regularisation, time_smoothing, "
-        "relation_share, negatives, patience, start.",
+        "relation_share, negatives, patience, start. "
+        "For rules: max_atoms, min_support, min_confidence, rules_per_fact.",
     ),
     option("--tune", is_flag=True, help="Choose the regularisation, time smoothing and relation share on valid."),
     option("--tune-minutes", type=float, metavar="M", help="The time that tuning may take.  [default: 10]"),
@@ -68,7 +71,7 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
 @shared.writing()
 @shared.running(is_random=True)
 def link_predict(**options: Any) -> None:
-    """Predict missing links, in time or not, with ChronoR.
+    """Predict missing links, in time or not, with ChronoR or with rules.
 
     \b
     Train and evaluate:  kgtool link-predict --kg example --save model/
@@ -103,7 +106,7 @@ def link_predict(**options: Any) -> None:
             model = _train(graph, options, asking, is_used=bool(asking or vectors))
             report = model.report
         else:
-            model = load_model(options["model"], device=options.get("device"))
+            model = load_model(options["model"], device=options.get("device"), threads=options.get("threads"))
             report = model.evaluate(graph, **take_options(options, *_SPLITTING)) if graph else None
         if vectors:
             vectors.write(model.vectors())
@@ -129,7 +132,7 @@ def _check_usage(options: Options) -> bool:
     is_training = "model" not in options or "update" in options
     unused: list[tuple[str, tuple[str, ...]]] = []
     if not is_training:
-        training = ("save", "preset", "dim", "k", "epochs", "set", "tune", "resume", "include", "exclude")
+        training = ("save", "method", "preset", "dim", "k", "epochs", "set", "tune", "resume", "include", "exclude")
         unused.append(("training: leave out --model, or add --update", training))
     if "kg" not in options:
         unused.append(("a --kg", ("by_relation", "split", "valid_from", "test_from", "time_unit", "labels")))
@@ -148,7 +151,7 @@ def _check_usage(options: Options) -> bool:
 
 
 def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "Model":
-    from ..embed.settings import Settings
+    from ..predict.options import TrainOptions
     from ..predict.train import train
 
     # A mistyped name should not cost the user a whole training run.
@@ -161,7 +164,9 @@ def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "
         if not equals:
             raise OptionError(f"--set takes NAME=VALUE, not {assignment!r}.")
         name = name.strip().replace("-", "_")
-        options[name] = getattr(Settings().changed(**{name: value.strip()}), name)
+        if name in {*TrainOptions.__dataclass_fields__, *_SPLITTING}:
+            raise OptionError(f"{name} is an option of its own, not a setting for --set.")
+        options[name] = value.strip()
     if options.pop("update", False):
         options["update"] = options.pop("model")
         options.setdefault("save", options["update"])

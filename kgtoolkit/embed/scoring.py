@@ -22,9 +22,13 @@ def learnt_steps(events: Events, count: int) -> Ints:
 class ChronoRScorer:
     """A step that training never met is scored as the nearest one that it did."""
 
+    scores_given_the_relation = True  # It learns who, given the relation, but not how common the relation is.
+    evidence = None
+
     def __init__(self, weights: Weights, learnt: Events, steps: Steps) -> None:
         self.weights = weights
         self.device = weights.entities.device
+        self.numbers_per_fact = weights.static[0].numel()
         known = learnt_steps(learnt, len(steps))
         rows = known[nearest(steps.values[known], steps.values)] if len(known) else np.full(len(steps), len(steps))
         self._time_rows = np.append(rows, len(steps))

@@ -1,13 +1,11 @@
 """ChronoR's settings, and the presets that fill in what the user leaves open."""
 
-import dataclasses
-import difflib
 import math
-import typing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from ..errors import OptionError, require_choice, require_range
+from ..errors import require_choice, require_range
+from ..settings import changed
 from ..store.events import Vocabulary
 
 _FULL_SOFTMAX_ENTITIES = {"cpu": 1_500, "cuda": 100_000}
@@ -47,18 +45,7 @@ class Settings:
         return round(self.dim * self.relation_share)
 
     def changed(self, **changes: Any) -> "Settings":
-        """With some settings replaced. Values may be text, as `--set` gives them."""
-        types = typing.get_type_hints(Settings)
-        for name, value in changes.items():
-            if name not in types:
-                closest = difflib.get_close_matches(name, types, n=2) or types
-                raise OptionError(f"There is no setting {name!r}. Try {', '.join(closest)}.")
-            try:
-                changes[name] = types[name](str(value))
-            except ValueError:
-                kind = "a whole number" if types[name] is int else "a number"
-                raise OptionError(f"{name} must be {kind}, not {value!r}.") from None
-        return dataclasses.replace(self, **changes)
+        return cast(Settings, changed(self, changes))
 
 
 def choose_settings(
@@ -71,18 +58,16 @@ def choose_settings(
     examples, entities = 2 * facts, len(vocabulary.entities)
     # A small graph gets small batches, so that an epoch still takes enough steps.
     settings = Settings(dim=1600 if k == 2 else 800, batch_size=min(1000, max(examples // 16, 16)))
+    if not len(vocabulary.steps):
+        settings = settings.changed(relation_share=1.0, regularisation=0.02)
     if preset == "quick":
         numbers = min(1024, max(128, 2**28 // examples), 2 * entities)  # in an entity's vector
         settings = settings.changed(
             dim=max(2 ** round(math.log2(numbers)) // k, 16),
             epochs=min(60, max(3, round(600_000 / examples))),
-            batch_size=min(settings.batch_size, 500),
-            regularisation=0.01,
-            time_smoothing=0.1,
+            start="waves" if len(vocabulary.steps) else "random",
         )
     too_many = _FULL_SOFTMAX_ENTITIES["cpu" if preset == "quick" and device_type != "cuda" else "cuda"]
     if entities > too_many:
-        settings = settings.changed(negatives=256 if preset == "quick" else 8192)
-    if not len(vocabulary.steps):
-        settings = settings.changed(relation_share=1.0)
+        settings = settings.changed(negatives=512 if preset == "quick" else 8192)
     return settings.changed(**changes)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, Mask, expand_ranges
+from ..arrays import Ints, Mask, expand_ranges, row_keys
 from ..store.events import Events, Vocabulary
 
 
@@ -22,6 +22,10 @@ class Queries(NamedTuple):
     @property
     def label(self) -> Ints:
         return 2 * self.relation + self.inverse
+
+    def alike_together(self) -> Ints:
+        """An order in which equal queries share a batch, so that a scorer need answer them only once."""
+        return np.argsort(row_keys([self.label, self.entity]), kind="stable")
 
     def rows(self, chosen: Ints | Mask | slice) -> "Queries":
         return Queries(*(column[chosen] for column in self))

@@ -39,14 +39,15 @@ def batches(count: int, entities: int, device_type: str = "cpu") -> Iterator[sli
 def rank_events(scorer: Scorer, events: Events, known: KnownAnswers, entities: int, device_type: str = "cpu") -> Ints:
     """The filtered rank of each event's object, and then of each event's subject."""
     queries, answers = ask_both_ways(events)
-    ranks = []
+    ranks, order = [], queries.alike_together()
+    queries, answers = queries.rows(order), answers[order]
     with torch.no_grad(), task("Ranking", len(answers)) as advance:
         for batch in batches(len(answers), entities, device_type):
             asked = queries.rows(batch)
             scores = torch.as_tensor(scorer(asked))
             ranks.append(filtered_ranks(scores, answers[batch], known.at_their_time(asked)))
             advance(len(scores))
-    return torch.cat(ranks).cpu().numpy() if ranks else np.empty(0, np.int32)
+    return torch.cat(ranks).cpu().numpy()[np.argsort(order)] if ranks else np.empty(0, np.int32)
 
 
 def filtered_ranks(scores: torch.Tensor, answers: Ints, other_answers: tuple[Ints, Ints]) -> torch.Tensor:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from ..arrays import Ints, strings, take, to_arrow
@@ -65,7 +67,9 @@ def answer(
     return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
 
-def as_table(found: dict[str, Ints], questions: list[Question], vocabulary: Vocabulary, *, is_batch: bool) -> Table:
+def as_table(
+    found: dict[str, Ints], questions: list[Question], vocabulary: Vocabulary, explain: Any, *, is_batch: bool
+) -> Table:
     """A batch's rows also say which query they answer, counted from 1."""
     entities, relations, steps = vocabulary
     names = {slot: vocabulary.names_for(slot) for slot in (*SLOTS, WHOLE_FACT)}
@@ -88,4 +92,36 @@ def as_table(found: dict[str, Ints], questions: list[Question], vocabulary: Voca
     columns |= {name: to_arrow(found[name].astype(float).round(6)) for name in ("score", "probability")}
     columns["known"] = to_arrow(found["known"])
     shown: dict[str, Names] = {"subject": entities, "relation": relations, "object": entities, "answer": entities}
-    return Table(columns, **{name: names for name, names in shown.items() if name in columns})
+    shown = {name: names for name, names in shown.items() if name in columns}
+    if explain is None:
+        return Table(columns, **shown)
+    asked = [questions[query] for query in found["query"].tolist()]
+    is_open = {slot: np.array([question.slot == slot for question in asked], bool) for slot in SLOTS[:3]}
+    facts = (
+        np.where(is_open[slot], found["answer"], np.array([getattr(q, slot) for q in asked], int)) for slot in is_open
+    )
+    return Explained(columns, explain(*facts), shown)
+
+
+class Explained(Table):
+    """A row's `evidence` is a list of reasons in JSON and in Python, and the facts of the best one in a table."""
+
+    def __init__(
+        self, columns: dict[str, pa.Array], evidence: list[list[dict[str, Any]]], names: dict[str, Names]
+    ) -> None:
+        super().__init__(columns, **names)
+        self._evidence, self._entities = evidence, names["answer"]
+
+    def table(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> pa.Table:
+        def text(reasons: list[dict[str, Any]]) -> str:
+            facts = [
+                map(self._entities.show if short else str, fact) for reason in reasons[:1] for fact in reason["facts"]
+            ]
+            return " & ".join(f"{relation}({subject}, {object_})" for subject, relation, object_ in facts)
+
+        evidence = strings(map(text, self._evidence[start:stop]))
+        return super().table(start, stop, short=short).append_column("evidence", evidence)
+
+    def records(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
+        rows = zip(super().records(start, stop), self._evidence[start:stop], strict=True)
+        return [row | {"evidence": reasons} for row, reasons in rows]

@@ -4,21 +4,17 @@ import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ..arrays import Ints, first_rows
-from ..embed.chronor import Weights, initial_weights
-from ..embed.scoring import ChronoRScorer, learnt_steps
-from ..embed.settings import Settings
-from ..embed.steps import State
 from ..errors import JobError
 from ..evaluation.protocol import Material, Protocol
 from ..progress import counted, note
 from ..store.events import Events, Renumbering
 from ..store.graph import TEST, TRAIN, Graph
 from ..store.splits import SplitOptions, assign_splits
-from ..store.timeline import Precision, nearest
+from ..store.timeline import Precision
 from .saving import Learnt
+from .slots import FactScorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,37 +56,13 @@ class Meeting:
             )
         return protocol
 
-    def scorer(self) -> ChronoRScorer:
-        """The model under the names of both. A name that it has never met has a vector of zeros."""
-        weights, (entities, relations, steps) = self.learnt.weights, self.material.vocabulary
-        if [len(ids) for ids in self.model_ids] != [len(entities), len(relations), len(steps)]:
-            shapes = len(entities), 2 * len(relations), 2 * len(relations), len(steps) + 1
-            empty = Weights(
-                *(table.new_zeros(rows, *table.shape[1:]) for table, rows in zip(weights, shapes, strict=True))
-            )
-            weights = self._placed(weights, empty)
-            if unknown := len(entities) - len(self.model_ids.entities) + len(relations) - len(self.model_ids.relations):
-                note(f"The model has never met {counted(unknown, 'name')} of this graph. Their facts stay in the test.")
-        return ChronoRScorer(weights, self.learnt.events.renumbered(*self.model_ids), steps)
-
-    def state(self, settings: Settings) -> State:
-        """The model's weights among fresh ones for the new names. A new step starts as the nearest learnt one."""
-        state = State.fresh(initial_weights(self.material.vocabulary, settings))
-        self._placed(self.learnt.weights.to("cpu"), state.weights)
-        self._placed(self.learnt.inertia.to("cpu"), state.squares)
-        steps = self.material.vocabulary.steps
-        known = self.model_ids.steps[learnt_steps(self.learnt.events, len(self.learnt.vocabulary.steps))]
-        if len(known):
-            state.weights.times[:-1] = state.weights.times[known[nearest(steps.values[known], steps.values)]]
-        return state
-
-    def _placed(self, source: Weights, target: Weights) -> Weights:
-        entities, relations, steps = self.model_ids
-        labels = np.stack([2 * relations, 2 * relations + 1], axis=1).ravel()
-        rows = entities, labels, labels, np.append(steps, len(target.times) - 1)
-        for table, ids, values in zip(target, rows, source, strict=True):
-            table[torch.from_numpy(ids).long()] = values
-        return target
+    def scorer(self, threads: int | None) -> FactScorer:
+        """The model under the names of both."""
+        vocabulary, ids = self.material.vocabulary, self.model_ids
+        if unknown := sum(vocabulary.sizes[:2]) - len(ids.entities) - len(ids.relations):
+            note(f"The model has never met {counted(unknown, 'name')} of this graph. Their facts stay in the test.")
+        predictor = self.learnt.predictor.renumbered(ids, vocabulary)
+        return predictor.scorer(self.learnt.events.renumbered(*ids), vocabulary, threads)
 
     def _splits(self, options: SplitOptions) -> tuple[Ints, str]:
         material = self.material

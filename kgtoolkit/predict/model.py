@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..embed.device import choose_device, running_on
-from ..embed.scoring import ChronoRScorer
-from ..embed.settings import Settings
-from ..errors import InputError, require_range
+from ..errors import InputError, OptionError, require_range
 from ..evaluation.report import Report
 from ..files import PathLike as AnyPath
 from ..progress import counted, note
@@ -19,10 +17,11 @@ from ..reading.parts import ReadOptions
 from ..results import Table
 from ..store.splits import SplitOptions
 from .answers import Wish, answer, as_table
+from .embedding import Embedding
 from .growing import Meeting
 from .questions import Resolver, placed_queries, read_candidates
 from .saving import Learnt, read_model, write_model
-from .slots import SlotScorer
+from .slots import FactScorer, SlotScorer
 from .vectors import vector_table
 
 Candidates = Sequence[Any] | AnyPath | None
@@ -31,18 +30,20 @@ Candidates = Sequence[Any] | AnyPath | None
 class Model:
     """Get one from `kgtoolkit.train` or `kgtoolkit.load_model`. After training, `report` has its metrics."""
 
-    def __init__(self, learnt: Learnt, report: Report | None = None) -> None:
-        self.learnt, self.report = learnt, report
-        self._scorer = ChronoRScorer(learnt.weights, learnt.events, learnt.vocabulary.steps)
+    def __init__(self, learnt: Learnt, report: Report | None = None, threads: int | None = None) -> None:
+        self.learnt, self.report, self._threads = learnt, report, threads
 
     def __repr__(self) -> str:
         entities = counted(len(self.learnt.vocabulary.entities), "entity", "entities")
-        facts = counted(self.learnt.events.size, "fact")
-        return f"<Model: ChronoR, n = {self.settings.dim}, k = {self.settings.k}, {entities}, {facts} learnt>"
+        return f"<Model: {self.learnt.predictor}, {entities}, {counted(self.learnt.events.size, 'fact')} learnt>"
 
     @property
-    def settings(self) -> Settings:
-        return self.learnt.settings
+    def method(self) -> str:
+        return self.learnt.predictor.method
+
+    @property
+    def settings(self) -> Any:
+        return self.learnt.predictor.settings
 
     def predict(
         self,
@@ -58,6 +59,7 @@ class Model:
         """The best answers for the slot that is left out. With none left out, the fact's own score and rank.
 
         `probability` assumes that one of the candidates is true. `known` marks facts that the model has learnt.
+        A model of rules adds `evidence`: the best rules behind an answer, each with facts that fit it.
         """
         return self._answer([(None, (subject, relation, object, time))], top, new_only, candidates, ReadOptions())
 
@@ -75,12 +77,15 @@ class Model:
         """
         meeting = Meeting.of(self.learnt, as_graph(graph))
         protocol = meeting.protocol_for_evaluating(SplitOptions(**splitting))
-        with running_on(self._scorer.device):
-            return Report(meeting.scorer(), protocol, "chronor", self._scorer.device.type)
+        scorer = meeting.scorer(self._threads)
+        with running_on(scorer.device):
+            return Report(scorer, protocol, self.method, scorer.device.type)
 
     def vectors(self) -> Table:
         """Each entity's, relation's and time's numbers, by name."""
-        return vector_table(self.learnt)
+        if not isinstance(self.learnt.predictor, Embedding):
+            raise OptionError("A model of rules has no vectors. Train one with --method chronor.")
+        return vector_table(self.learnt.predictor.weights, self.learnt.vocabulary)
 
     def save(self, folder: AnyPath) -> None:
         write_model(self.learnt, Path(folder))
@@ -99,7 +104,12 @@ class Model:
             found = answer(self._slots, questions, self.learnt.temperatures, Wish(top, new_only, allowed))
         if not len(found["query"]):
             note("No answers: every candidate is known already, and --new-only leaves those out.")
-        return as_table(found, questions, self.learnt.vocabulary, is_batch=queries[0][0] is not None)
+        is_batch = queries[0][0] is not None
+        return as_table(found, questions, self.learnt.vocabulary, self._scorer.evidence, is_batch=is_batch)
+
+    @cached_property
+    def _scorer(self) -> FactScorer:
+        return self.learnt.predictor.scorer(self.learnt.events, self.learnt.vocabulary, self._threads)
 
     @cached_property
     def _resolver(self) -> Resolver:
@@ -110,8 +120,8 @@ class Model:
         return SlotScorer(self._scorer, self.learnt.events, self.learnt.vocabulary)
 
 
-def load_model(folder: AnyPath, *, device: str | None = None) -> Model:
+def load_model(folder: AnyPath, *, device: str | None = None, threads: int | None = None) -> Model:
     """Open a saved model, on any device, wherever it was trained."""
     chosen, learnt = choose_device(device), read_model(Path(folder))
     with running_on(chosen):
-        return Model(dataclasses.replace(learnt, weights=learnt.weights.to(chosen)))
+        return Model(dataclasses.replace(learnt, predictor=learnt.predictor.to(chosen)), threads=threads)

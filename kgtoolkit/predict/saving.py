@@ -9,7 +9,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors
@@ -18,14 +18,16 @@ import torch
 
 from ..arrays import strings
 from ..embed.checkpoints import CHECKPOINTS, save_tensors
-from ..embed.chronor import Weights, weight_shapes
-from ..embed.settings import Settings
 from ..errors import InputError, JobError
 from ..files import replacing
 from ..store.events import Events, Vocabulary
 from ..store.names import Names, Prefixes
 from ..store.timeline import Precision, Steps
+from .embedding import Embedding
 from .slots import SLOTS
+
+if TYPE_CHECKING:
+    from .rule_set import RuleSet
 
 FORMAT, FORMAT_VERSION = "kgtoolkit-model", 1
 _DESCRIPTION, _TENSORS, _LEFTOVERS = "model.json", "tensors-*.safetensors", ".partial-*"
@@ -37,9 +39,7 @@ class Learnt:
 
     vocabulary: Vocabulary
     events: Events
-    settings: Settings
-    weights: Weights
-    inertia: Weights  # each row's mean of Adagrad's sums, so that an update goes on at the pace training ended with
+    predictor: "Embedding | RuleSet"
     temperatures: dict[str, float]
     selection: dict[str, list[str]]  # the `include` and `exclude` that it was trained with
 
@@ -61,11 +61,11 @@ def check_folder(folder: Path) -> None:
 def write_model(learnt: Learnt, folder: Path) -> None:
     check_folder(folder)
     entities, relations, steps = learnt.vocabulary
-    groups = {"weights": learnt.weights, "inertia": learnt.inertia, "events": learnt.events}
+    groups = learnt.predictor.tables() | {"events": learnt.events}
     tensors = {
         f"{group}.{name}": torch.as_tensor(values).cpu().contiguous()
         for group, parts in groups.items()
-        for name, values in parts._asdict().items()  # type: ignore[attr-defined]
+        for name, values in parts._asdict().items()
     }
     file = folder / _TENSORS.replace("*", _digest(tensors))
     save_tensors(file, tensors)
@@ -73,9 +73,9 @@ def write_model(learnt: Learnt, folder: Path) -> None:
     description = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "method": "chronor",
+        "method": learnt.predictor.method,
         "tensors": file.name,
-        "settings": dataclasses.asdict(learnt.settings),
+        "settings": dataclasses.asdict(learnt.predictor.settings),
         "temperatures": learnt.temperatures,
         "selection": learnt.selection,
         "time_unit": steps.unit.name.lower(),
@@ -105,18 +105,25 @@ def read_model(folder: Path) -> Learnt:
             Names("relation", strings(description["relations"]), prefixes, labels),
             Steps(np.array(description["steps"], np.int64), Precision[description["time_unit"].upper()]),
         )
-        settings = Settings(**description["settings"])
-        weights, inertia = (
-            Weights(*(tensors[f"{group}.{name}"] for name in Weights._fields)) for group in ("weights", "inertia")
-        )
-        if [tuple(table.shape) for table in weights] != weight_shapes(vocabulary, settings):
-            raise ValueError("the weights do not fit the names")
+        predictor = _kind_of(description["method"]).restored(description["settings"], tensors, vocabulary)
         events = Events(*(tensors[f"events.{name}"].numpy() for name in Events._fields))
+        entities, relations, steps = vocabulary.sizes
+        limits = zip(events, (0, 0, 0, -1, -1), (entities, relations, entities, steps, steps), strict=True)
+        if any(ids.min() < low or ids.max() >= high for ids, low, high in limits):
+            raise ValueError("the facts do not fit the names")
         temperatures = {slot: float(description["temperatures"][slot]) for slot in SLOTS}
         selection = {name: list(description["selection"][name]) for name in ("include", "exclude")}
     except (safetensors.SafetensorError, OSError, LookupError, ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
-    return Learnt(vocabulary, events, settings, weights, inertia, temperatures, selection)
+    return Learnt(vocabulary, events, predictor, temperatures, selection)
+
+
+def _kind_of(method: str) -> "type[Embedding] | type[RuleSet]":
+    if method == "rules":
+        from .rule_set import RuleSet  # with numba
+
+        return RuleSet
+    return {"chronor": Embedding}[method]
 
 
 def model_files(folder: Path) -> list[Path]:

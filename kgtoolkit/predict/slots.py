@@ -1,13 +1,12 @@
 """Scores for whichever slot of a fact is open. The model ranks entities; the rest is derived from that."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..arrays import Ints
-from ..embed.scoring import ChronoRScorer
 from ..evaluation.known import KnownAnswers, Queries
 from ..store.events import Events, Vocabulary
 
@@ -30,8 +29,24 @@ class Facts(NamedTuple):
         return Queries(entity, self.relation, np.full(len(entity), inverse), self.time)
 
 
+class FactScorer(Protocol):
+    """What each method offers."""
+
+    device: torch.device
+    numbers_per_fact: int  # held while `of_answers` scores one
+    scores_given_the_relation: bool
+
+    @property
+    def evidence(self) -> Any:
+        """None, or a function from subjects, relations and objects to a list of reasons for each fact."""
+
+    def __call__(self, queries: Queries) -> Tensor: ...
+
+    def of_answers(self, queries: Queries, answers: Ints) -> Tensor: ...
+
+
 class SlotScorer:
-    def __init__(self, scorer: ChronoRScorer, learnt: Events, vocabulary: Vocabulary) -> None:
+    def __init__(self, scorer: FactScorer, learnt: Events, vocabulary: Vocabulary) -> None:
         self._scorer, self._vocabulary = scorer, vocabulary
         self._known = KnownAnswers(learnt, vocabulary)
         self._relation_sizes = np.bincount(learnt.relation, minlength=len(vocabulary.relations))
@@ -41,7 +56,7 @@ class SlotScorer:
 
     def width(self, slot: str) -> int:
         """Numbers held at once for one query."""
-        return self.size(slot) * (1 if slot in ("subject", "object") else self._scorer.weights.static[0].numel())
+        return self.size(slot) * (1 if slot in ("subject", "object") else self._scorer.numbers_per_fact)
 
     def scores(self, slot: str, facts: Facts) -> Tensor:
         """(facts, candidates), on the CPU."""
@@ -51,7 +66,7 @@ class SlotScorer:
         forward = self._scorer.of_answers(filled.asking(inverse=False), filled.object)
         backward = self._scorer.of_answers(filled.asking(inverse=True), filled.subject)
         scores = (forward + backward).cpu().view(len(facts.subject), self.size(slot)) / 2
-        if slot == "relation":  # The model learns who, given the relation, but not how common the relation is.
+        if slot == "relation" and self._scorer.scores_given_the_relation:
             scores += torch.from_numpy(np.log1p(self._relation_sizes)).float()
         return scores
 

@@ -4,14 +4,15 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import starts_of, strings, to_arrow
+from ..embed.chronor import Weights
 from ..results import Table
-from .saving import Learnt
+from ..store.events import Vocabulary
 
 
-def vector_table(learnt: Learnt) -> Table:
+def vector_table(tables: Weights, vocabulary: Vocabulary) -> Table:
     """Columns `kind`, `name` and `vector`. A relation's vector is its r and then its r2, as in the paper."""
-    entities, relations, steps = learnt.vocabulary
-    weights = [table.cpu().flatten(1).numpy() for table in learnt.weights]
+    entities, relations, steps = vocabulary
+    weights = [table.cpu().flatten(1).numpy() for table in tables]
     operators = np.hstack(weights[1:3])
     parts = {
         "entity": (list(entities), weights[0]),

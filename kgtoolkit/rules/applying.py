@@ -23,8 +23,6 @@ from .traits import Traits
 if TYPE_CHECKING:
     from .grounding import Search
 
-DOUBT = 5
-
 
 def apply_rules(
     graph: Any,
@@ -54,11 +52,9 @@ def apply_rules(
     rules, traits = _meet(as_rules(rules), as_graph(graph), threads)
     known = rules.counted
     if (lacking := (known.support == UNKNOWN) | (known.body_size == UNKNOWN)).any():
-        note(
-            f"No standard confidence is given for {counted(int(lacking.sum()), 'rule')}, so it is measured on this graph."
-        )
+        note(f"Measuring {counted(int(lacking.sum()), 'rule')} on this graph, for lack of a standard confidence.")
         known = Counted.concatenate([known.rows(~lacking), measure(traits, known.atoms[lacking], injective, threads)])
-    confidence = known.smoothed_confidence(DOUBT)
+    confidence = known.smoothed_confidence()
     order = np.argsort(-confidence, kind="stable")
     chosen = known.rows(order[confidence[order] >= min_confidence])
     facts = derive(traits, chosen.atoms, top, injective, threads)
@@ -109,7 +105,7 @@ class NewFacts(Result):
             "subject": speller.entities.spell(subject, short=short),
             "relation": speller.relations.spell(rules.atoms[number, 0, 1], short=short),
             "object": speller.entities.spell(object_, short=short),
-            "confidence": to_arrow(rules.smoothed_confidence(DOUBT)[number]),
+            "confidence": to_arrow(rules.smoothed_confidence()[number]),
             "rule": take(speller.rules(rules.atoms), number),
             "grounding": speller.conjunctions(self._groundings(start, stop)),
         }

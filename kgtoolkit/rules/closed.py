@@ -37,11 +37,11 @@ def closed_rules(index: Index, needed: Ints, settings: MiningSettings, atoms: in
 def rules_with_doubles(index: Index, doubles: Doubles, needed: Ints, settings: MiningSettings) -> Counted:
     """Three atoms beside the head, or a path of two steps with two atoms along one of them."""
     wanted = Wanted(settings.injective, first_double=index.label_count)
-    needed = np.pad(needed, (0, len(doubles.index.relation_sizes) - len(needed)))
-    head, bodies, support = count_supports(doubles.index, needed, wanted, Workers(settings.threads))
+    needed = np.pad(needed, (0, len(doubles.joined.relation_sizes) - len(needed)))
+    head, bodies, support = count_supports(doubles.joined, needed, wanted, Workers(settings.threads))
     is_in_order = (bodies.shape == PATH) | (bodies.first < doubles.parts[bodies.second, 0])
     chosen = is_in_order & ~doubles.is_repeat[bodies.first] & ~doubles.is_repeat[bodies.second]
-    rows, sizes = _passing(doubles.index, head, bodies, support, chosen, settings)
+    rows, sizes = _passing(doubles.joined, head, bodies, support, chosen, settings)
 
     first, second = doubles.parts[bodies.first[rows]].T, doubles.parts[bodies.second[rows]].T
     is_path, starts_double = bodies.shape[rows] == PATH, first[1] != NO_LABEL

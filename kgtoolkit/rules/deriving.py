@@ -32,7 +32,7 @@ def derive(traits: Traits, atoms: Ints, top: int | None, injective: bool, thread
         done, counts = 0, np.zeros(len(atoms), np.int64)
         while done < len(rules) and not workers.stop[0]:
             # Once `top` facts are at hand, only better rules can still matter.
-            cutoff = min(np.searchsorted(np.cumsum(counts), most), spool.last_needed(most) + 1)
+            cutoff = min(int(np.searchsorted(np.cumsum(counts), most)), spool.last_needed(most) + 1)
             done, size = _derive(search, atoms, subjects, rules, done, cutoff, found)
             counts += spool.add((start, done), found[:size])
 

@@ -13,7 +13,7 @@ from .supports import NO_LABEL
 
 
 class Doubles(NamedTuple):
-    index: Index  # with the doubles after the graph's own labels
+    joined: Index  # with the doubles after the graph's own labels
     parts: Ints  # (labels, 2) each label's two in order, or itself and NO_LABEL
     is_repeat: Ints  # (labels,) the inverse of a double that is its own inverse
 

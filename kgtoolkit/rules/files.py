@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..arrays import as_bytes, expand_ranges, joined, strings, take
 from ..errors import InputError, JobError

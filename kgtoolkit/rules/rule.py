@@ -10,6 +10,7 @@ from ..arrays import Floats, Ints, Mask
 # A term is a constant's entity id, or one of these variables.
 A, B, C, D = -1, -2, -3, -4
 NO_ATOM = -1  # in place of the relation, where a rule is shorter than the longest
+DOUBT = 5
 UNKNOWN = -1  # a measure that a rule file does not give
 
 
@@ -25,9 +26,9 @@ class Counted(NamedTuple):
     def rows(self, chosen: Ints | Mask | slice) -> "Counted":
         return Counted(*(column[chosen] for column in self))
 
-    def smoothed_confidence(self, doubt: float) -> Floats:
-        """The standard confidence as if `doubt` more predictions had been wrong, so that few cases count for less."""
-        return self.support / (self.body_size + doubt)
+    def smoothed_confidence(self) -> Floats:
+        """The standard confidence as if some more predictions had been wrong, so that few cases count for less."""
+        return self.support / (self.body_size + DOUBT)
 
     @staticmethod
     def concatenate(parts: Sequence["Counted"]) -> "Counted":

@@ -1,23 +1,137 @@
-"""Rules answer queries. Each rule that derives a candidate votes for it, and a kind's later votes count less."""
+"""Rules answer queries: each rule that derives a candidate votes for it with its confidence."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, sort_rows
-from .compiling import kernel
+from ..arrays import Floats, Ints, sort_rows, starts_of
+from .compiling import kernel, step
 from .deriving import ground
 from .grounding import Search, bind, forget_found, new_search, solve, unbind
-from .rule import Counted
+from .rule import C, Counted, D, lengths
 from .tasks import Workers
 from .traits import Traits
 from .triggers import Triggers
+from .walking import ABSENT, group_of, holds
+
+KINDS = 8  # four shapes between variables; and two bodies of a head with a constant, each asked from both ends
+PLACES = 4  # votes of one kind that count for one candidate
+SHORTLIST = 100
 
 
-class Votes(NamedTuple):
-    """Rules, best first, and what their votes are worth."""
+class Poll(NamedTuple):
+    totals: Floats  # (queries, entities) the discounted sums of the votes
+    shortlist: Ints  # (queries, SHORTLIST) the unknown answers with the highest totals, then ABSENT
+    votes: Floats  # (queries, SHORTLIST, KINDS, PLACES)
 
+
+class _Ballots(NamedTuple):
     atoms: Ints
-    kinds: Ints  # (uses,) see `Triggers`
-    worths: Floats  # (uses,)
-    discounts: Floats  # (kinds, places) by a vote's place among its kind's for one candidate; the last serves the rest
+    confidences: Floats
+    kinds: Ints  # of each use
+
+
+class _Scratch(NamedTuple):
+    slot: Ints  # (entities,) a candidate's row in the next three, or ABSENT
+    entity: Ints
+    counts: Ints  # (entities, KINDS)
+    votes: Floats  # (entities, KINDS, PLACES)
+
+
+class Voters:
+    """`rules` come most confident first. Variables stand for different entities."""
+
+    def __init__(self, traits: Traits, rules: Counted, confidences: Floats, threads: int | None) -> None:
+        self._traits, self._triggers = traits, Triggers(traits, rules.atoms, both_ways=True)
+        self._ballots = _Ballots(rules.atoms, confidences.astype(np.float32), _kinds(rules.atoms))
+        self._workers = Workers(threads)
+
+    def poll(self, entities: Ints, labels: Ints) -> Poll:
+        count, size, workers = len(entities), self._traits.index.entity_count, self._workers
+        votes = np.zeros((count, SHORTLIST, KINDS, PLACES), np.float32)
+        poll = Poll(np.zeros((count, size), np.float32), np.full((count, SHORTLIST), ABSENT), votes)
+        queries = np.stack([entities, labels], axis=1, dtype=np.int64)
+
+        def work(start: int, stop: int) -> None:
+            rows, uses = sort_rows(self._triggers.uses(entities[start:stop], labels[start:stop]))
+            first_use = starts_of(np.bincount(rows, minlength=stop - start))
+            scratch, part = workers.scratch("votes", lambda: _scratch(size)), Poll(*(a[start:stop] for a in poll))
+            _poll(self._search(), self._ballots, queries[start:stop], first_use, uses.astype(np.int32), scratch, part)
+
+        workers.split("Applying rules", np.ones(count, np.int64), work)
+        return poll
+
+    def reasons(self, subjects: Ints, relations: Ints, objects: Ints) -> tuple[Ints, Ints, Ints]:
+        """For each rule that derives one of these facts, best first: the fact's row, the rule and a grounding."""
+        rows, uses = sort_rows(self._triggers.uses(subjects, 2 * relations))
+        end = self._ballots.atoms[uses >> 1, 0, 2]
+        fits = (end < 0) | (end == objects[rows])
+        rows, rules = rows[fits], uses[fits] >> 1
+        derives, grounded = ground(self._search(), self._ballots.atoms[rules], subjects[rows], objects[rows])
+        return rows[derives], rules[derives], grounded[derives, 1:]
+
+    def _search(self) -> Search:
+        return self._workers.scratch("search", lambda: new_search(self._traits, True, self._workers.stop))
+
+
+def _kinds(atoms: Ints) -> Ints:
+    first = atoms[:, 1, ::2]
+    between = np.select(
+        [lengths(atoms) == 2, (first != C).all(axis=1), (atoms[:, 2:, ::2] != D).all(axis=(1, 2))], [0, 1, 2], 3
+    )
+    has_constant = atoms[:, 0, ::2] >= 0  # (rules, 2): the two uses
+    with_constant = np.where((first >= 0).any(axis=1), 4, 6)[:, None] + has_constant
+    return np.where(has_constant.any(axis=1, keepdims=True), with_constant, between[:, None]).astype(np.int8).ravel()
+
+
+def _scratch(entities: int) -> _Scratch:
+    counts, votes = np.zeros((entities, KINDS), np.int8), np.zeros((entities, KINDS, PLACES), np.float32)
+    return _Scratch(np.full(entities, ABSENT, np.int32), np.empty(entities, np.int32), counts, votes)
+
+
+@kernel
+def _poll(
+    search: Search, ballots: _Ballots, queries: Ints, first_use: Ints, uses: Ints, scratch: _Scratch, poll: Poll
+) -> None:
+    for query in range(len(queries)):
+        start, totals, size = queries[query, 0], poll.totals[query], 0
+        for use in uses[first_use[query] : first_use[query + 1]]:
+            rule, kind, confidence = ballots.atoms[use >> 1], ballots.kinds[use], ballots.confidences[use >> 1]
+            unbind(search)
+            forget_found(search)
+            bind(search, rule[0, 2 * (use & 1)], start)
+            for answer in search.found[: solve(search, rule[1:], rule[0, 2 - 2 * (use & 1)])]:
+                if scratch.slot[answer] == ABSENT:
+                    scratch.slot[answer], scratch.entity[size] = size, answer
+                    size += 1
+                slot = scratch.slot[answer]
+                place = scratch.counts[slot, kind]
+                if place < PLACES:
+                    scratch.votes[slot, kind, place], scratch.counts[slot, kind] = confidence, place + 1
+                    totals[answer] += confidence / (1 << place)  # Rules of one kind mostly repeat each other.
+        known = group_of(search.by_label, start, queries[query, 1])
+        _fill_shortlist(search, known, scratch.entity[:size], totals, poll.shortlist[query])
+        for position, answer in enumerate(poll.shortlist[query]):
+            for kind in range(0 if answer == ABSENT else KINDS):
+                for place in range(scratch.counts[scratch.slot[answer], kind]):
+                    poll.votes[query, position, kind, place] = scratch.votes[scratch.slot[answer], kind, place]
+        for slot in range(size):
+            scratch.slot[scratch.entity[slot]] = ABSENT
+            for kind in range(KINDS):
+                scratch.counts[slot, kind] = 0
+
+
+@step
+def _fill_shortlist(search: Search, known: int, candidates: Ints, totals: Floats, shortlist: Ints) -> None:
+    size = 0
+    for answer in candidates:
+        if size == SHORTLIST and totals[answer] <= totals[shortlist[-1]]:
+            continue
+        if known != ABSENT and holds(search.by_label, known, answer):
+            continue
+        size = min(size + 1, SHORTLIST)
+        position = size - 1
+        while position and totals[shortlist[position - 1]] < totals[answer]:
+            shortlist[position] = shortlist[position - 1]
+            position -= 1
+        shortlist[position] = answer

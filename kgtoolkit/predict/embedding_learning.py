@@ -1,0 +1,74 @@
+"""Learning `--method chronor`: choose the settings, perhaps tune them, and train."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import torch
+
+from ..embed.checkpoints import Checkpoints
+from ..embed.chronor import Weights
+from ..embed.device import check_memory
+from ..embed.settings import Settings, choose_settings
+from ..embed.training import Job, fit
+from ..embed.tuning import RANGES, tune
+from ..errors import JobError, OptionError
+from ..evaluation.protocol import Protocol
+from ..progress import note
+from .embedding import Embedding
+from .growing import Meeting
+from .options import TrainOptions
+
+_SHAPE = ("dim", "k", "relation_share")
+
+
+class EmbeddingLearner:
+    """`changes` are the settings that the user has fixed. With a `meeting`, its model is trained further."""
+
+    def __init__(
+        self,
+        protocol: Protocol,
+        options: TrainOptions,
+        changes: dict[str, Any],
+        device: torch.device,
+        meeting: Meeting | None,
+    ) -> None:
+        self._protocol, self._options, self._fixed, self._best_epoch = protocol, options, set(changes), 0
+        self._job, vocabulary = Job(device, Checkpoints(options.folder, options.resume)), protocol.vocabulary
+        if meeting and isinstance(earlier := meeting.learnt.predictor, Embedding):
+            # The old facts are learnt again beside the new ones, so nothing is forgotten, but a warm start needs less.
+            settings = earlier.settings.changed(**{"epochs": max(earlier.settings.epochs // 2, 2)} | changes)
+            if any(getattr(settings, name) != getattr(earlier.settings, name) for name in _SHAPE):
+                raise OptionError(f"--update cannot change a model's {', '.join(_SHAPE)}. Train a new model.")
+            start = partial(earlier.warm_start, meeting.model_ids, vocabulary, meeting.learnt.events, settings)
+            self._job, self._fixed = dataclasses.replace(self._job, start=start), {*changes, *_SHAPE}
+        else:
+            settings = choose_settings(options.preset, changes, vocabulary, protocol.train.size, device.type)
+        self._settings = settings
+        check_memory(vocabulary, settings, device)
+
+    def fit(self) -> Embedding:
+        protocol, settings = self._protocol, self._settings
+        note(f"Training ChronoR on {self._job.device}: n = {settings.dim}, k = {settings.k}, {settings.epochs} epochs.")
+        if not self._options.tune:
+            embedding, self._best_epoch = self._fit(protocol, settings)[1]
+            return embedding
+        if not protocol.valid.size:
+            raise JobError("--tune needs valid facts, and this graph is too small to hold any out.")
+        fixed = self._fixed | (set() if len(protocol.vocabulary.steps) else {"time_smoothing", "relation_share"})
+        names = [name for name in RANGES if name not in fixed]
+        embedding, self._best_epoch = tune(
+            settings, names, partial(self._fit, protocol), 60 * self._options.tune_minutes
+        )[1]
+        return embedding
+
+    def fit_everything(self, fitted: Embedding) -> Embedding:
+        """For as many epochs as did best on valid."""
+        settings = fitted.settings.changed(epochs=self._best_epoch)
+        embedding, _ = self._fit(self._protocol.with_everything_in_train(), settings)[1]
+        return dataclasses.replace(embedding, settings=fitted.settings)
+
+    def _fit(self, protocol: Protocol, settings: Settings) -> tuple[float, tuple[Embedding, int]]:
+        run = fit(protocol, settings, self._job)
+        inertia = Weights(*(table.mean(dim=(1, 2), keepdim=True).nan_to_num().cpu() for table in run.state.squares))
+        return run.best_mrr, (Embedding(settings, run.best, inertia), run.best_epoch)

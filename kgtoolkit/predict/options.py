@@ -1,0 +1,44 @@
+"""What `train` takes beside a method's settings and the split."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import OptionError, require_choice, require_range
+from ..files import PathLike
+from ..store.selection import Globs
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    method: str | None = None  # ChronoR, or that of the model to update
+    preset: str | None = None
+    device: str | None = None
+    threads: int | None = None
+    save: PathLike | None = None
+    resume: bool = False
+    tune: bool = False
+    tune_minutes: float = 10
+    update: Any = None  # a model or its folder
+    learn_all: bool = True
+    include: Globs = ()
+    exclude: Globs = ()
+
+    def __post_init__(self) -> None:
+        require_choice("method", self.method or "chronor", ["chronor", "rules"])
+        require_range("tune_minutes", self.tune_minutes, 0)
+        if self.resume and self.save is None:
+            raise OptionError("--resume needs the --save folder of the run that was stopped.")
+        if self.update and (self.preset or self.include or self.exclude):
+            raise OptionError("--update keeps the model's own preset and choice of relations.")
+        if self.method == "rules" and (self.preset or self.tune or self.resume):
+            raise OptionError("--preset, --tune and --resume go with --method chronor.")
+
+    @property
+    def folder(self) -> Path | None:
+        return None if self.save is None else Path(self.save)
+
+    @property
+    def selection(self) -> dict[str, list[str]]:
+        globs = {"include": self.include, "exclude": self.exclude}
+        return {name: [value] if isinstance(value, str) else list(value) for name, value in globs.items()}
