@@ -21,7 +21,7 @@ TOP_ROWS = 20
 class Result(ABC):
     """A table, best row first."""
 
-    _rows_at_once = 100_000
+    _rows_at_once = 20_000
 
     @abstractmethod
     def __len__(self) -> int: ...

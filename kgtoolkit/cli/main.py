@@ -82,6 +82,7 @@ def _end_soon_after_interrupt() -> None:
 def main() -> None:
     # Importing numba and torch makes some 500,000 lasting objects, which the collector would keep scanning.
     gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We use none of numpy's, whose threads spin at import.
     _end_soon_after_interrupt()
     try:
         kgtool(prog_name="kgtool")

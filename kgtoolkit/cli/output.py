@@ -4,12 +4,12 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import starmap
 from pathlib import Path
 from typing import Any, cast
 
 from ..errors import OptionError
 from ..files import check_target, replacing, writing
+from ..parallel import in_order
 from ..progress import counted, note, task
 from ..reading.delimited import delimited, parquet_bytes
 from ..reading.streams import stem_and_format, write_blocks
@@ -24,6 +24,7 @@ class Output:
     format: str
     path: Path | None
     rows_shown: int
+    threads: int | None
 
     @classmethod
     def chosen(cls, options: Options) -> "Output":
@@ -37,7 +38,8 @@ class Output:
                 raise OptionError(
                     f"Cannot tell the format of {path}. End it in {', '.join(_EXTENSIONS)}, or pass --format."
                 )
-        return cls(format_ or ("table" if sys.stdout.isatty() else "tsv"), path, options.get("top") or TOP_ROWS)
+        format_ = format_ or ("table" if sys.stdout.isatty() else "tsv")
+        return cls(format_, path, options.get("top") or TOP_ROWS, options.get("threads"))
 
     def protect(self, inputs: Iterable[Path]) -> None:
         if self.path:
@@ -59,16 +61,21 @@ class Output:
 
             chunks = rule_file(cast(Any, result), self.format)
         else:
-            chunks = delimited(starmap(result.table, result.blocks()), "," if self.format == "csv" else "\t")
+            chunks = self._delimited(result)
         if self.path is None:
             with writing("the result"):
                 sys.stdout.buffer.writelines(chunks)
                 sys.stdout.buffer.flush()
             return
-        with replacing(self.path) as scratch:
-            with task("Writing", len(list(result.blocks())) + 1) as advance:
-                write_blocks(scratch, chunks, advance)
+        with replacing(self.path) as scratch, task("Writing", len(list(result.blocks())) + 1) as advance:
+            write_blocks(scratch, chunks, advance)
         note(f"Wrote {counted(len(result), 'row')} to {self.path}.")
+
+    def _delimited(self, result: Result) -> Iterator[bytes]:
+        def block(rows: tuple[int, int]) -> bytes:
+            return delimited(result.table(*rows), "," if self.format == "csv" else "\t", header=rows[0] == 0)
+
+        return in_order(block, result.blocks(), self.threads)
 
 
 def _dumps(value: Any, indent: int | None = None) -> str:

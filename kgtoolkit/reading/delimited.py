@@ -1,21 +1,18 @@
 """Tables as the bytes of TSV, CSV and Parquet files."""
 
-from collections.abc import Iterable, Iterator
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Strings, as_bytes, joined, strings
 
 
-def delimited(tables: Iterable[pa.Table], separator: str, *, exact: bool = False) -> Iterator[bytes]:
-    """A header, then the rows of each table. Unless `exact`, CSV is made safe to open in a spreadsheet."""
-    for number, table in enumerate(tables):
-        if number == 0:
-            yield f"{separator.join(table.column_names)}\n".encode()
-        if len(table):
-            cells = [_cells(column.combine_chunks(), separator, exact) for column in table.columns]
-            yield as_bytes(joined(joined(*cells, separator=separator), "\n"))
+def delimited(table: pa.Table, separator: str, *, header: bool, exact: bool = False) -> bytes:
+    """Unless `exact`, CSV is made safe to open in a spreadsheet."""
+    text = f"{separator.join(table.column_names)}\n".encode() if header else b""
+    if not len(table):
+        return text
+    cells = [_cells(column.combine_chunks(), separator, exact) for column in table.columns]
+    return text + as_bytes(joined(*cells[:-1], joined(cells[-1], "\n"), separator=separator))
 
 
 def parquet_bytes(table: pa.Table) -> bytes:

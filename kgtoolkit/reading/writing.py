@@ -75,7 +75,7 @@ def _table(graph: Graph, separator: str | None) -> Iterator[bytes]:
     if separator is None:
         yield parquet_bytes(table)
     else:
-        yield from delimited((table[rows] for rows in _blocks(graph)), separator, exact=True)
+        yield from (delimited(table[rows], separator, header=not rows.start, exact=True) for rows in _blocks(graph))
 
 
 def _check_reading(graph: Graph, written: Path, output: PathLike) -> None:

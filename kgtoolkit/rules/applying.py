@@ -1,6 +1,8 @@
 """`apply_rules` and `rescore_rules`: any rules meet any graph."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,7 +71,7 @@ def apply_rules(
                 f"the best rule has a confidence of {confidence.max():.3f}, below --min-confidence {min_confidence}"
             )
         note(f"No new facts: {reason}.")
-    search = new_search(traits, injective, np.zeros(1, np.int64))
+    search = partial(new_search, traits, injective, np.zeros(1, np.int64))
     return NewFacts(facts, Rules(chosen, rules.entities, rules.relations), search)
 
 
@@ -89,9 +91,7 @@ def rescore_rules(graph: Any, rules: Any, *, injective: bool = False, threads: i
 class NewFacts(Result):
     """Each with its `confidence`, its best `rule`, and a `grounding`: facts of the graph that fit the rule's body."""
 
-    _rows_at_once = 20_000
-
-    def __init__(self, facts: Ints, rules: Rules, search: "Search") -> None:
+    def __init__(self, facts: Ints, rules: Rules, search: Callable[[], "Search"]) -> None:
         self._facts, self._rules, self._search = facts, rules, search
 
     def __len__(self) -> int:
@@ -119,7 +119,7 @@ class NewFacts(Result):
         from .deriving import ground
 
         rule, subject, object_ = self._facts[start:stop].T
-        return ground(self._search, self._rules.counted.atoms[rule], subject, object_)[1][:, 1:]
+        return ground(self._search(), self._rules.counted.atoms[rule], subject, object_)[1][:, 1:]
 
 
 def _meet(rules: Rules, graph: Graph, threads: int | None) -> tuple[Rules, Traits]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Ints, Strings, joined, strings, take, to_arrow
+from ..arrays import Ints, Strings, joined, strings, take, to_arrow, to_numpy
 from ..results import Result
 from ..store.names import Names
 from .rule import NO_ATOM, UNKNOWN, Counted
@@ -78,9 +78,9 @@ class Speller(NamedTuple):
 
     def _names(self, atoms: Ints, *, quoting: bool) -> list[Strings]:
         def spell(names: Names, ids: Ints, unsafe: str) -> Strings:
-            distinct, numbers = np.unique(np.maximum(ids, 0), return_inverse=True)
-            texts = names.spell(distinct, short=self.short)
-            return take(quoted(texts, unsafe) if quoting else texts, numbers)
+            distinct = to_arrow(np.maximum(ids, 0)).dictionary_encode()
+            texts = names.spell(to_numpy(distinct.dictionary), short=self.short)
+            return (quoted(texts, unsafe) if quoting else texts).take(distinct.indices)
 
         def terms(ids: Ints) -> Strings:
             variables = take(strings(self.syntax.variables), np.maximum(~ids, 0))
