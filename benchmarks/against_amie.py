@@ -18,9 +18,11 @@ PAPER = (
 )
 FOUR = "four atoms", "-maxad 4", "--pruning perfect --max-atoms 4"
 CONSTANTS = "constants", "-const", "--pruning perfect --constants"
+ALL_CONSTANTS = "constants, skyline on", "", "--constants"
+BEST_CONSTANTS = "the same, the best million", "", "--constants --top 1000000"
 HEADLINE = [(name, kind) for name in ("fb15k-237", "dbpedia") for kind in (DEFAULTS, PAPER)]
 FURTHER = [("family", FOUR), ("yago2-sample", FOUR), ("yago2-sample", CONSTANTS)]
-BEYOND_AMIE = [("umls", FOUR), ("fb15k-237", CONSTANTS)]
+BEYOND_AMIE = [("umls", FOUR), ("fb15k-237", ALL_CONSTANTS), ("fb15k-237", BEST_CONSTANTS)]
 LIKE_AMIE = ["--min-support", "1", "--min-head-size", "100"]
 
 
@@ -33,16 +35,32 @@ def as_table(path: Path) -> Path:
     return path
 
 
+def our_command(path: Path, flags: str) -> list[str]:
+    return [*KGTOOL, "mine-rules", "--kg", str(path), *LIKE_AMIE, *flags.split()]
+
+
 def rows(cases: list, amie: list[str], folder: Path, ratios: list[float]) -> Iterator[list]:
     for name, (title, their_flags, our_flags) in cases:
         path = as_table(data_file(name, folder))
-        ours = timed([*KGTOOL, "mine-rules", "--kg", path, *LIKE_AMIE, *our_flags.split()], folder, 3 if amie else 1)
+        ours = timed(our_command(path, our_flags), folder, 3)
         row = [name, title, ours, f"{ours.lines(b'=>'):,}"]
-        if amie:
-            theirs = timed([*amie, path, *their_flags.split()], folder)
-            ratios.append(theirs.seconds / ours.seconds)
-            row += [theirs, f"{theirs.lines(b'=>'):,}", f"{ratios[-1]:.0f}", f"{ours.gigabytes / theirs.gigabytes:.2f}"]
-        yield row
+        theirs = timed([*amie, path, *their_flags.split()], folder)
+        ratios.append(theirs.seconds / ours.seconds)
+        yield [
+            *row,
+            theirs,
+            f"{theirs.lines(b'=>'):,}",
+            f"{ratios[-1]:.0f}",
+            f"{ours.gigabytes / theirs.gigabytes:.2f}",
+        ]
+
+
+def rows_beyond_amie(folder: Path) -> Iterator[list]:
+    """The rules go into a pipe, since they can take tens of gigabytes as text."""
+    for name, (title, _, flags) in BEYOND_AMIE:
+        command = shlex.join(our_command(data_file(name, folder), flags))
+        run = timed(["bash", "-o", "pipefail", "-c", f"{command} | wc -l"], folder)
+        yield [name, title, run, f"{int(run.output.read_text()) - 1:,}"]
 
 
 def compare(command: str, *, everything: bool) -> None:
@@ -55,7 +73,7 @@ def compare(command: str, *, everything: bool) -> None:
         print_table(header, rows(HEADLINE + FURTHER * everything, shlex.split(command), folder, ratios))
         print(f"\nGeometric mean of the first four rows: {statistics.geometric_mean(ratios[:4]):.0f} times as fast.")
         if everything:
-            print_table(header[:4], rows(BEYOND_AMIE, [], folder, ratios))
+            print_table(header[:4], rows_beyond_amie(folder))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +11,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 KGTOOL = [sys.executable, "-m", "kgtoolkit"]
+
+# A process inherits its parent's peak memory, so a small one starts it.
+_WATCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], "wb"), check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9)
+"""
 
 
 class Timed(NamedTuple):
@@ -30,17 +36,14 @@ class Timed(NamedTuple):
 
 def timed(command: Sequence[object], folder: Path, runs: int = 1) -> Timed:
     """The run of median time. Standard output goes to a file in `folder`, which the next call replaces."""
-    results = []
+    results, output = [], folder / "output"
     for _ in range(runs):
-        with (folder / "output").open("wb") as output, tempfile.TemporaryFile() as errors:
-            started = time.perf_counter()
-            process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
-            _, status, usage = os.wait4(process.pid, 0)
-            results.append(Timed(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, folder / "output"))
-            process.returncode = status
-            if status:
-                errors.seek(0)
-                sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read().decode()}")
+        run = subprocess.run(
+            [sys.executable, "-Sc", _WATCHER, output, *map(str, command)], capture_output=True, text=True
+        )
+        if run.returncode:
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{run.stderr}")
+        results.append(Timed(*map(float, run.stdout.split()), output))
     return sorted(results)[runs // 2]
 
 

@@ -1,7 +1,6 @@
 """Drives tkbc's own model, optimiser and ranking, from a folder that holds a checkout of it."""
 
 import sys
-import time
 from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
@@ -44,16 +43,6 @@ class Tkbc:
     def mrr(self, quadruples: torch.Tensor) -> float:
         ranks = self.model.get_ranking(quadruples.to(self.device), self.filters, batch_size=500)
         return float((1 / ranks).mean())
-
-    def train_until(self, target: float, seconds: float) -> tuple[float, int, float]:
-        """Seconds of training alone, epochs, and the test MRR at the first epoch that reaches the target."""
-        spent, epochs, mrr = 0.0, 0, 0.0
-        while mrr < target and spent < seconds:
-            started = time.perf_counter()
-            self.epoch()
-            spent, epochs, mrr = spent + time.perf_counter() - started, epochs + 1, self.mrr(self.test)
-            print(f"  tkbc, rank {self.model.rank}, epoch {epochs}: {spent:.0f} s, MRR {mrr:.4f}", file=sys.stderr)
-        return spent, epochs, mrr
 
 
 def _quadruples(events) -> torch.Tensor:

@@ -1,8 +1,10 @@
 import csv
 import io
 import json
+import signal
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
@@ -105,3 +107,23 @@ def test_a_command_imports_only_what_it_needs(arguments, absent):
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "click" in imported and not imported & absent
+
+
+def test_ctrl_c_ends_mining_with_130_and_no_output_file(write, tmp_path):
+    facts = "".join(f"e{n % 997}\tr{n % 101}\te{n * n % 1009}\n" for n in range(100_000))
+    command = [
+        *KGTOOL,
+        "mine-rules",
+        "--kg",
+        write("g.tsv", facts * 2),
+        "--max-atoms",
+        "4",
+        "--output",
+        tmp_path / "r.tsv",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as job:
+        assert b"Joined" in job.stderr.readline()
+        time.sleep(1)
+        job.send_signal(signal.SIGINT)
+        assert job.wait() == 130 and b"Traceback" not in job.stderr.read()
+    assert [path.name for path in tmp_path.iterdir()] == ["g.tsv"]

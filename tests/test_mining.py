@@ -160,6 +160,9 @@ def amie_counts(data, name):
 def our_counts(data, name, **options):
     options = {"min_support": 1, "min_head_size": 100, "pruning": "perfect"} | options
     rules = kg.mine_rules(data / "static" / name / "train.txt.gz", **options)
+    if options.get("constants"):  # AMIE's files have no longer body for a head with a constant, and we find 400,000.
+        atoms = rules.counted.atoms
+        rules = rules[(atoms[:, 0, ::2] < 0).all(axis=1) | (atoms[:, 2:, 1] < 0).all(axis=1)]
     return {rule: (support, judged) for rule, (support, _, judged) in counts(rules).items()}
 
 
@@ -183,3 +186,43 @@ def test_miner_has_each_of_amies_connected_rules_with_constants(data, name, kind
     expected = {with_our_variable(*rule): value for rule, value in amie.items() if oracles.is_connected(rule[1])}
     assert len(expected) > 1500
     assert expected.items() - our_counts(data, name, constants=True, pruning="none", **options).items() == set()
+
+
+@pytest.mark.parametrize("options", [{}, {"max_atoms": 4, "head": "r1", "min_support": 3}])
+def test_injective_and_long_counts_around_hubs_equal_the_search(options):
+    """The search is itself checked against brute force, which would take too long here."""
+    facts = graph_with_hubs(2)
+    for injective in (False, True):
+        rules = kg.mine_rules(facts, injective=injective, **EVERYTHING | options)
+        sample = rules[:: 1 + len(rules) // 3000]
+        assert len(sample) > 100 and list(kg.rescore_rules(facts, sample, injective=injective)) == list(sample)
+
+
+def test_longer_rules_are_the_same_for_any_threads():
+    facts, options = random_graph(5, entities=30, facts=300), {"max_atoms": 4, "constants": True, "min_support": 1}
+    expected = kg.mine_rules(facts, threads=1, **options).table()
+    assert len(expected) > 1000 and kg.mine_rules(facts[::-1], threads=7, **options).table().equals(expected)
+
+
+def test_a_hub_and_many_relations_are_ordinary_input():
+    facts = [(f"e{n}", relation, "hub") for n in range(100_000) for relation in ("p", "q")]
+    facts += [(f"e{n}", f"r{n // 2}", f"e{n + 1}") for n in range(100_000)]
+    assert [(rule.rule, rule.support) for rule in kg.mine_rules(facts)] == [
+        ("q(?a, ?b) => p(?a, ?b)", 100_000),
+        ("p(?a, ?b) => q(?a, ?b)", 100_000),
+    ]
+
+
+def test_too_many_rules_for_memory_are_refused(example, monkeypatch):
+    monkeypatch.setattr("kgtoolkit.rules.keeping._WORTH_CHECKING", 0)
+    monkeypatch.setattr("kgtoolkit.rules.keeping.free_memory", lambda: 1000)
+    with pytest.raises(kg.JobError, match="--top"):
+        kg.mine_rules(example)
+
+
+def test_a_body_shared_by_hundreds_of_heads_is_counted_for_each():
+    facts = [(f"e{n}", "in", f"club{n % 7}") for n in range(700)]
+    facts += [(f"e{n}", f"r{n % 300}", f"e{(n + 7) % 700}") for n in range(650)]
+    for least in (0, 0.01):
+        rules = kg.mine_rules(facts, min_pca_confidence=least)
+        assert len(rules) >= 300 and list(kg.rescore_rules(facts, rules)) == list(rules)

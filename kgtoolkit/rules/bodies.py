@@ -14,7 +14,7 @@ from .compiling import kernel, step
 from .frontiers import END, Frontier, add_link, empty_frontier, reach, union_size
 from .supports import PARALLEL, PATH, Bodies
 from .tasks import Workers
-from .walking import ABSENT, SEARCH_COST, edges, group_count, group_of, groups
+from .walking import ABSENT, SEARCH_COST, edges, group_count, group_of, groups, position_in
 
 ANY_LABEL = -1
 _ROW, _TOUCHED = range(2)
@@ -41,6 +41,8 @@ class _Questions(NamedTuple):
 
 class _Scratch(NamedTuple):
     leading: Ints  # (bodies,) the first open question
+    first_question: Ints  # (bodies,) with the next, the range of all its questions, sorted by required label
+    last_question: Ints
     met_in: Ints  # (bodies,) the row where it was last met
     gathered: Ints  # (bodies,) a parallel body's pairs in this row, or the start of a path's chain
     touched: Ints  # the bodies that this row must count
@@ -89,9 +91,11 @@ def _cut(index: Index, first: Ints, via: Ints) -> tuple[_Pieces, Ints]:
 
 
 def _scratch(index: Index, injective: bool, workers: Workers) -> _Scratch:
-    leading, met_in, gathered, touched, holder = np.full((5, 2 * index.label_count), END)
+    leading, low, high, met_in, gathered, touched, holder = np.full((7, 2 * index.label_count), END)
     frontier = empty_frontier(index, injective)
-    return _Scratch(leading, met_in, gathered, touched, holder, np.zeros(2, np.int64), frontier, workers.stop)
+    return _Scratch(
+        leading, low, high, met_in, gathered, touched, holder, np.zeros(2, np.int64), frontier, workers.stop
+    )
 
 
 @kernel
@@ -102,7 +106,10 @@ def _count_pieces(
         low, high = pieces.first_question[piece], pieces.last_question[piece]
         shapes = remaining = 0
         for question in range(low, high):
-            if questions.answer[question] <= questions.limit[question]:
+            if question == low or questions.body[question - 1] != questions.body[question]:
+                scratch.first_question[questions.body[question]] = question
+            scratch.last_question[questions.body[question]] = question + 1
+            if _is_open(questions, question):
                 questions.following[question] = scratch.leading[questions.body[question]]
                 scratch.leading[questions.body[question]] = question
                 shapes |= 1 << (questions.body[question] & 1)
@@ -145,15 +152,37 @@ def _applies(by_label: Adjacency, entity: int, required: int, scratch: _Scratch)
 
 
 @step
+def _is_open(questions: _Questions, question: int) -> bool:
+    return question != ABSENT and questions.answer[question] <= questions.limit[question]
+
+
+@step
+def _has_many_questions(by_label: Adjacency, entity: int, body: int, scratch: _Scratch) -> bool:
+    """Then it is quicker to look up the entity's labels among them."""
+    return scratch.last_question[body] - scratch.first_question[body] > 4 * SEARCH_COST * group_count(by_label, entity)
+
+
+@step
+def _question_about(label: int, body: int, questions: _Questions, scratch: _Scratch) -> int:
+    return position_in(questions.required, scratch.first_question[body], scratch.last_question[body], label)
+
+
+@step
 def _is_needed(by_label: Adjacency, entity: int, body: int, questions: _Questions, scratch: _Scratch) -> bool:
     """Whether an open question about the body applies to this row. The first call sets the body up."""
     row = 2 * scratch.counters[_ROW]
     if scratch.met_in[body] < row:
-        question = scratch.leading[body]
-        while question != END and not _applies(by_label, entity, questions.required[question], scratch):
-            question = questions.following[question]
-        scratch.met_in[body] = row + (question != END)
-        if question != END:
+        is_needed = False
+        if _has_many_questions(by_label, entity, body, scratch):
+            for group in groups(by_label, entity):
+                is_needed |= _is_open(questions, _question_about(by_label.keys[group], body, questions, scratch))
+        else:
+            question = scratch.leading[body]
+            while question != END and not is_needed:
+                is_needed = _applies(by_label, entity, questions.required[question], scratch)
+                question = questions.following[question]
+        scratch.met_in[body] = row + is_needed
+        if is_needed:
             scratch.gathered[body] = END if body & 1 == PATH else 0
             scratch.touched[scratch.counters[_TOUCHED]] = body
             scratch.counters[_TOUCHED] += 1
@@ -204,17 +233,28 @@ def _settle_row(by_label: Adjacency, entity: int, questions: _Questions, scratch
         pairs = scratch.gathered[body]
         if body & 1 == PATH:
             pairs = union_size(by_label, entity, scratch.gathered[body], scratch.frontier)
+        if _has_many_questions(by_label, entity, body, scratch):
+            for group in groups(by_label, entity):
+                closed += _add_pairs(questions, _question_about(by_label.keys[group], body, questions, scratch), pairs)
+            continue
         previous, question = END, scratch.leading[body]
         while question != END:
             if _applies(by_label, entity, questions.required[question], scratch):
-                questions.answer[question] += pairs
-            if questions.answer[question] <= questions.limit[question]:
+                closed += _add_pairs(questions, question, pairs)
+            if _is_open(questions, question):
                 previous = question
             elif previous == END:
                 scratch.leading[body] = questions.following[question]
-                closed += 1
             else:
                 questions.following[previous] = questions.following[question]
-                closed += 1
             question = questions.following[question]
     return closed
+
+
+@step
+def _add_pairs(questions: _Questions, question: int, pairs: int) -> bool:
+    """Whether that closes the question."""
+    if not _is_open(questions, question):
+        return False
+    questions.answer[question] += pairs
+    return not _is_open(questions, question)

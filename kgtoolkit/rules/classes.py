@@ -19,7 +19,7 @@ _FOUND_AT_ONCE = 1 << 18
 
 
 class Targets(NamedTuple):
-    """Target number `t` has its support in feature `t`. Other features come after those."""
+    """Target number `t` has its support in feature `t`. At most two other features each come after those."""
 
     features: Lists  # of each entity
     weights: Ints  # beside `features.items`
@@ -50,7 +50,7 @@ class Sums(NamedTuple):
 
 def passing_sums(traits: Traits, classes: Ints, targets: Targets, injective: bool, workers: Workers) -> Sums:
     """Each class and target that pass the thresholds. `classes` are bodies. Runs on the calling thread."""
-    count = 1 + max(int(ids.max(initial=0)) for ids in (targets.body, targets.pca_body)) + len(targets.needed)
+    count = 3 * len(targets.needed) + 1
     sums, touched = workers.scratch(f"sums {count}", lambda: np.zeros((2, count + 1), np.int64))
     search = workers.scratch(f"search {injective}", lambda: new_search(traits, injective, workers.stop))
     found = np.empty((_FOUND_AT_ONCE + len(targets.needed), 5), np.int64)

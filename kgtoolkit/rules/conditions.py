@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Ints, Mask
+from ..arrays import Ints, Mask, distinct_rows, expand_ranges, starts_of
 from .classes import Sums, Targets, passing_sums
 from .measuring import Shares, for_shares, measure
 from .rule import A, B, C, Counted, atoms_along, is_allowed, pad_atoms
@@ -21,7 +21,7 @@ from .traits import Traits
 Keep = Callable[[Counted], Counted]
 
 _ANY_CONFIDENCE = np.array([[0, 1], [0, 1]])
-_CLASSES_AT_ONCE = 1 << 15
+_BLOCKS, _FEWEST_ITEMS, _CLASSES_AT_ONCE = 128, 300, 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,8 @@ class Conditions:
         targets = self._narrowing_targets(atoms, on_b, _ANY_CONFIDENCE if is_bound else self.settings.confidences)
 
         def rules(block: Ints, sums: Sums) -> Counted:
-            condition = _about(block[sums.of_class], on_b[sums.target])
-            found = self._counted(np.concatenate([atoms[sums.target], condition], axis=1), sums)
+            condition = _about(block, sums.of_class, on_b[sums.target])
+            found = self._counted(np.concatenate([atoms.take(sums.target, axis=0), condition], axis=1), sums)
             if is_bound:
                 found = measure(self.traits, found.atoms, True, 1)
                 found = found.rows(self.settings.passes(found) & (found.support >= self.needed[found.atoms[:, 0, 1]]))
@@ -73,9 +73,13 @@ class Conditions:
             steps = self._sums(self._atoms_of(every_group[numbers]), onward, workers)
             group = every_group[numbers][steps.of_class]
             paths = atoms_along((A, steps.target ^ 1, C), (C, traits.labels[group], traits.constants[group]))
-            classes = np.concatenate([pairs, paths])
-            blocks = np.split(classes, range(_CLASSES_AT_ONCE, len(classes), _CLASSES_AT_ONCE))
-            return [self._with_heads(block, workers, keep) for block in blocks]
+            # All constants with the same single ?c have the same class, and behind a hub they are very many.
+            only = np.where(
+                traits.holders.sizes(group) == 1, traits.holders.items[traits.holders.starts[group]], ~group
+            )
+            alike = np.append(~np.arange(len(pairs)), distinct_rows([only, steps.target])[1])
+            blocks = zip(*(_blocks(x, _CLASSES_AT_ONCE) for x in (np.concatenate([pairs, paths]), alike)), strict=True)
+            return [self._with_heads(classes, workers, keep, same) for classes, same in blocks]
 
         return self._for_blocks(np.arange(len(every_group)), work)
 
@@ -92,9 +96,10 @@ class Conditions:
         return atoms_along((A, self.traits.labels[groups], self.traits.constants[groups]))
 
     def _for_blocks(self, items: Ints, work: Callable[[Ints, Workers], list[Counted]]) -> list[Counted]:
-        workers, costs = Workers(self.settings.threads), np.full(len(items), 1000)
-        blocks = workers.split("Trying conditions", costs, lambda start, stop: work(items[start:stop], workers))
-        return [part for block in blocks for part in block]
+        workers, blocks = Workers(self.settings.threads), _blocks(items, max(len(items) // _BLOCKS, _FEWEST_ITEMS))
+        return [
+            part for parts in workers.each("Trying conditions", blocks, lambda b: work(b, workers)) for part in parts
+        ]
 
     def _sums(self, classes: Ints, targets: Targets, workers: Workers) -> Sums:
         return passing_sums(self.traits, classes, targets, self.settings.injective, workers)
@@ -103,11 +108,19 @@ class Conditions:
         sizes = self.traits.index.relation_sizes[atoms[:, 0, 1]]
         return Counted(atoms, sums.support, sizes, sums.body_size, sums.pca_body_size).rows(is_allowed(atoms))
 
-    def _with_heads(self, classes: Ints, workers: Workers, keep: Keep) -> Counted:
+    def _with_heads(self, classes: Ints, workers: Workers, keep: Keep, alike: Ints | None = None) -> Counted:
+        """Classes with one number in `alike` have the same members, so they are summed once."""
         heads, targets = self._heads
-        sums = self._sums(classes, targets, workers)
-        atoms = np.concatenate([heads[sums.target], classes[sums.of_class]], axis=1)
-        return keep(self._counted(pad_atoms(_about(atoms, atoms[:, 0, 0] >= 0), 3), sums))
+        _, firsts, numbers = np.unique(
+            np.arange(len(classes)) if alike is None else alike, return_index=True, return_inverse=True
+        )
+        sums = self._sums(classes[firsts], targets, workers)
+        starts = starts_of(np.bincount(sums.of_class, minlength=len(firsts)))
+        of_class, rows = expand_ranges(starts[numbers], starts[numbers + 1])
+        sums = Sums(of_class, *(column[rows] for column in sums[1:]))
+        head = heads.take(sums.target, axis=0)
+        body = _about(classes, sums.of_class, head[:, 0, 0] >= 0)
+        return keep(self._counted(pad_atoms(np.concatenate([head, body], axis=1), 3), sums))
 
     @cached_property
     def _heads(self) -> tuple[Ints, Targets]:
@@ -121,7 +134,8 @@ class Conditions:
         entity, feature = np.append(entity, np.arange(entities)), np.append(feature, np.full(entities, anyone))
         sums = needed[groups], np.full(len(groups), anyone), len(groups) + label
         targets = Targets.of(entities, (entity, feature, np.ones_like(entity)), sums, self.settings.confidences)
-        return self._atoms_of(groups), targets
+        heads = self._atoms_of(groups)
+        return _about(heads, np.arange(len(heads)), heads[:, 0, 0] >= 0), targets
 
     def _having(self, chosen: Ints, fewest: int) -> Targets:
         """Targets that pass where so many members of a class have a chosen trait."""
@@ -148,8 +162,12 @@ class Conditions:
         return Targets.of(self.traits.index.entity_count, (entity, feature, weight), sums, confidences)
 
 
-def _about(atoms: Ints, on_b: Mask) -> Ints:
-    """Atoms about ?a become atoms about ?b, in the marked rows."""
-    terms = atoms[:, :, ::2]
-    terms[(terms == A) & (atoms[:, :, 1:2] >= 0) & on_b[:, None, None]] = B
-    return atoms
+def _blocks(items: Ints, size: int) -> list[Ints]:
+    return np.split(items, range(size, len(items), size))
+
+
+def _about(classes: Ints, rows: Ints, on_b: Mask) -> Ints:
+    """Some rows of atoms about ?a, turned into atoms about ?b where that is set."""
+    turned = classes.copy()
+    turned[:, :, ::2][classes[:, :, ::2] == A] = B
+    return np.concatenate([classes, turned]).take(rows + len(classes) * on_b, axis=0)

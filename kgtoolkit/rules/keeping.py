@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from ..arrays import Floats, row_keys
+from ..arrays import Floats
 from ..errors import JobError
 from ..memory import free_memory
 from .pruning import Pruner
 from .rule import Counted
 from .settings import MiningSettings
 
-_COPIES = 3  # of the rules, while they are joined and sorted
 _WORTH_CHECKING = 1 << 27  # bytes
 
 
@@ -29,21 +28,23 @@ class Keeper:
         if self._top and len(rules.support) >= self._top:
             rules = self.best_first([rules])
             self._bar = max(self._bar, (_confidence(rules)[-1], rules.support[-1]))
+        if rules.body_size.max(initial=0) < 2**31:
+            rules = Counted(*(column.astype(np.int32, copy=False) for column in rules))
         self._count += len(rules.support)
         self._bytes += sum(column.nbytes for column in rules)
-        if self._bytes > _WORTH_CHECKING and (_COPIES - 1) * self._bytes > free_memory():
+        # Joining and sorting them takes half as much again as a second copy.
+        if self._bytes > _WORTH_CHECKING and self._bytes * 3 // 2 > free_memory():
             raise JobError(
                 f"There are over {self._count:,} rules: too many for memory. Pass --top, --head or higher thresholds."
             )
         return rules
 
     def best_first(self, parts: list[Counted]) -> Counted:
-        """By PCA confidence, then support. The atoms break ties, so the order never depends on threads."""
-        rules = Counted.concatenate(parts)
+        """By PCA confidence, then support, then as found, which never depends on threads. Empties `parts`."""
+        columns = list(Counted.concatenate(parts))
         parts.clear()
-        confidences = np.unique(-_confidence(rules), return_inverse=True)[1]
-        terms = rules.atoms.reshape(len(rules.support), rules.atoms.shape[1] * 3).T
-        return rules.rows(np.argsort(row_keys([confidences, -rules.support, *terms]))[: self._top])
+        order = np.lexsort([-columns[1], -_confidence(Counted(*columns))])[: self._top]
+        return Counted(*(columns.pop(0).take(order, axis=0) for _ in Counted._fields))
 
 
 def _confidence(rules: Counted) -> Floats:

@@ -111,7 +111,12 @@ class Rules(Result):
         """One `Rule` for a number; `Rules` for a slice, a mask or an array of numbers."""
         if isinstance(which, int | np.integer):
             return next(iter(self[np.array([which])]))
-        return Rules(self.counted.rows(which), self.entities, self.relations, self.functional_labels)
+        return Rules(
+            self.counted.rows(which if isinstance(which, slice) else np.asarray(which)),
+            self.entities,
+            self.relations,
+            self.functional_labels,
+        )
 
     def speller(self, syntax: Syntax = OURS, *, short: bool = False) -> Speller:
         return Speller(self.entities, self.relations, syntax, short)
@@ -135,7 +140,7 @@ class Rules(Result):
 
 
 def _count(counts: Ints) -> pa.Array:
-    return to_arrow(counts, missing=counts == UNKNOWN)
+    return to_arrow(counts.astype(np.int64), missing=counts == UNKNOWN)
 
 
 def _ratio(part: Ints, whole: Ints) -> pa.Array:

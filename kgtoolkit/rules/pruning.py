@@ -30,9 +30,9 @@ class Pruner:
             # Bodies list their atoms in an order that any closed part of them keeps.
             for kept in combinations(range(1, rules.atoms.shape[1]), size - 1):
                 rows = np.flatnonzero(length > max(size, kept[-1]))
-                parts = rules.atoms[rows][:, [0, *kept]]
-                closed = _is_closed(parts)
-                rows, (support, judged) = rows[closed], finder.measures(parts[closed])
+                parts = rules.atoms.take([0, *kept], axis=1).take(rows, axis=0)
+                closed = np.flatnonzero(_is_closed(parts))
+                rows, (support, judged) = rows[closed], finder.measures(parts.take(closed, axis=0))
                 has_sub_rule[rows] = True
                 has_imperfect[rows] |= support != judged
                 is_beaten[rows] |= rules.support[rows] * judged <= support * rules.pca_body_size[rows]
@@ -52,7 +52,10 @@ class _Finder:
             keys, number = np.unique(number * (len(codes) + 1) + atom, return_inverse=True)
             self._levels.append((codes, keys))
         order = np.argsort(number)
-        self._support, self._judged = np.append(rules.support[order], 0), np.append(rules.pca_body_size[order], 1)
+        self._support, self._judged = (
+            np.append(counts[order], np.int64(absent))
+            for counts, absent in ((rules.support, 0), (rules.pca_body_size, 1))
+        )
 
     def measures(self, atoms: Ints) -> tuple[Ints, Ints]:
         """Support and PCA body size. A rule that is not there has a confidence of 0."""

@@ -24,7 +24,10 @@ class Counted(NamedTuple):
     pca_body_size: Ints
 
     def rows(self, chosen: Ints | Mask | slice) -> "Counted":
-        return Counted(*(column[chosen] for column in self))
+        if isinstance(chosen, slice):
+            return Counted(*(column[chosen] for column in self))
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen  # `take` copies rows five times as fast.
+        return Counted(*(column.take(rows, axis=0) for column in self))
 
     def smoothed_confidence(self) -> Floats:
         """The standard confidence as if some more predictions had been wrong, so that few cases count for less."""
@@ -44,14 +47,14 @@ def pad_atoms(atoms: Ints, width: int) -> Ints:
 
 
 def lengths(atoms: Ints) -> Ints:
-    return (atoms[:, :, 1] != NO_ATOM).sum(axis=1)
+    return np.add.reduce([relation != NO_ATOM for relation in atoms[:, :, 1].T], dtype=np.int8)
 
 
 def is_allowed(atoms: Ints) -> Mask:
     """As in AMIE, the head is not in the body, and no relation appears four times."""
-    is_head = atoms[:, 1:] == atoms[:, :1]
-    is_repeated = is_head[:, :, 0] & is_head[:, :, 1] & is_head[:, :, 2]
-    return ~is_repeated.any(axis=1) & (is_head[:, :, 1].sum(axis=1) < 3)
+    head, *body = atoms.transpose(1, 2, 0)
+    is_repeated = np.any([(s == head[0]) & (r == head[1]) & (o == head[2]) for s, r, o in body], axis=0)
+    return ~is_repeated & (np.sum([atom[1] == head[1] for atom in body], axis=0) < 3)
 
 
 def atoms_along(*steps: tuple[Any, Ints, Any]) -> Ints:

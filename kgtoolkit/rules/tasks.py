@@ -1,7 +1,7 @@
 """Running a kernel over ranges of rows: on all cores, with progress, and stoppable."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -36,10 +36,13 @@ class Workers:
         count = max(8 * self.threads, total // _COST_OF_A_TASK)
         cuts = np.searchsorted(ends, np.arange(1, count) * (total / count))
         ranges = list(pairwise(np.unique([0, *cuts, len(ends)]).tolist()))
+        return self.each(description, ranges, lambda bounds: work(*bounds))
+
+    def each(self, description: str, items: Sequence[Any], work: Callable[[Any], Output]) -> list[Output]:
         outputs = []
         try:
-            with task(description, len(ranges)) as advance:
-                for output in in_order(lambda bounds: work(*bounds), ranges, self.threads):
+            with task(description, len(items)) as advance:
+                for output in in_order(work, items, self.threads):
                     outputs.append(output)
                     advance()
         except BaseException:
