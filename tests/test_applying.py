@@ -83,6 +83,8 @@ def test_bookkeeping_facts_change_neither_rules_nor_new_facts(example):
 TRICKY = ["Jr.", "?what", "?a", "X", "NA", "007", 'Nick "Nick" X', '"q"', "a, b", "a,B", "B,a", "f(x)", "g) & h(", "=1"]
 TRICKY += [
     "a  b",
+    "a)&b",
+    "a,?b",
     "a => b",
     "x <= y",
     "&",
@@ -124,6 +126,12 @@ def test_rules_with_any_names_survive_writing_and_reading(run, tmp_path, format_
             ("p(?a, ?c) & q(?c, a,b) => h(?a, Oslo,_(city))", 3, 10),
         ),
         ("9\t9\t1\th(X,k) <= \n10\t3\t0.3\th(X,me_myself_i) <= p(X,k)\n", ("p(?a, k) => h(?a, ?a)", 3, 10)),
+        ("10\t3\t0.3\th(X, Y) <= p(k, X), q(X, Y)\t\n", ("p(k, ?a) & q(?a, ?b) => h(?a, ?b)", 3, 10)),
+        (
+            "p(?a,?b)&q(?a,?b)=>h(?a,?b)\t20\t1\t0.9\t1\t22\t20\textra\n",
+            ("p(?a, ?b) & q(?a, ?b) => h(?a, ?b)", None, None),
+        ),
+        (" rule ; support \n rule ; support \np(?b, ?a) => h(?a, ?b);3\n", ("p(?b, ?a) => h(?a, ?b)", 3, None)),
         ("\ufeff# mine\np(?y,?x) => h(?x,?y)\n", ("p(?b, ?a) => h(?a, ?b)", None, None)),
     ],
 )
@@ -132,12 +140,24 @@ def test_other_tools_files_are_read(write, text, expected):
     assert (rule.rule, rule.support, rule.body_size) == expected
 
 
-@pytest.mark.parametrize("line", ["p(?a, ?b) & => q", "p(?a, ?c) => q(?a, ?b)", "x\t3\t0.3\th(X,Y) <= p(X,Y)"])
+@pytest.mark.parametrize(
+    "line",
+    ["p(?a, ?b) & => q", "p(?a, ?b), p(?a, ?c) => q(?a, ?b)", "p(?a, ?c) => q(?a, ?b)", "x\t3\t0.3\th(X,Y) <= p(X,Y)"],
+)
 def test_a_broken_rule_is_named_by_its_line(write, line):
     path = write("rules.txt", f"p(?a, ?b) => q(?a, ?b)\n{line}\n")
     with pytest.raises(kg.InputError, match="line 2"):
         kg.load_rules(path)
     assert len(kg.load_rules(path, skip_bad_lines=True)) == 1
+
+
+def test_local_names_work_in_rules_and_an_unknown_head_is_noted(notes):
+    facts = [("a", "http://a.test/p", "b"), ("a", "http://a.test/q", "b")]
+    assert [rule.support for rule in kg.rescore_rules(facts, ["p(?a, b) => q(?a, b)", "p(?a, b) => qq(?a, b)"])] == [
+        1,
+        0,
+    ]
+    assert "'qq'" in notes.text
 
 
 def test_rules_of_another_graph_are_refused(example):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -57,9 +58,11 @@ def test_names_stay_text_in_spreadsheets_and_terminals(run, write):
         ("mine-rules --kg example --head fathr", 1, "Closest: father"),
         ("mine-rules --kg example --min-support 0", 2, "--min-support must be at least 1"),
         ("mine-rules --kg example --output r.docx", 2, "Cannot tell the format"),
+        ("link-predict --kg example --subject a", 2, "Only one slot"),
+        ("link-predict --model m --kg example --time-unit year", 2, "keeps its unit"),
         ("link-predict", 2, "Give --kg"),
-        ("link-predict --model nowhere --subject a", 1, "No folder named nowhere"),
-        ("link-predict --model m --epochs 3 --subject a", 2, "--epochs goes with training"),
+        ("link-predict --model nowhere --subject a --object b", 1, "No folder named nowhere"),
+        ("link-predict --model m --epochs 3 --subject a --object b", 2, "--epochs goes with training"),
         ("link-predict --kg example --set lerning_rate=1", 2, "Try learning_rate"),
     ],
 )
@@ -121,9 +124,14 @@ def test_ctrl_c_ends_mining_with_130_and_no_output_file(write, tmp_path):
         "--output",
         tmp_path / "r.tsv",
     ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as job:
-        assert b"Joined" in job.stderr.readline()
-        time.sleep(1)
-        job.send_signal(signal.SIGINT)
-        assert job.wait() == 130 and b"Traceback" not in job.stderr.read()
+    # Under a background job, Ctrl-C would be ignored by inheritance.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as job:
+        try:
+            assert b"Joined" in job.stderr.readline()
+            time.sleep(1)
+            job.send_signal(signal.SIGINT)
+            assert job.wait(timeout=60) == 130 and b"Traceback" not in job.stderr.read()
+        finally:
+            job.kill()
     assert [path.name for path in tmp_path.iterdir()] == ["g.tsv"]

@@ -38,6 +38,8 @@ def test_names_and_times_survive_tables(tmp_path, name):
         (EVENTS, "g.nt", "times"),
         ([("a b", "r", "c")], "g.ttl", "--base"),
         ([("a\tb", "r", "c")], "g.tsv", "would not keep"),
+        ([("a:s", "http://a.test/1", "a:o")], "g.rdf", "XML name"),
+        ([("a:s", "a:p", r'"a\u0001"@en')], "g.rdf", "control character"),
         (EVENTS, "g.docx", "Cannot tell the format"),
     ],
 )
@@ -45,6 +47,11 @@ def test_a_format_that_would_lose_something_is_refused(tmp_path, facts, name, me
     with pytest.raises(kg.KGToolkitError, match=message):
         kg.save(facts, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_blank_nodes_get_names_that_xml_allows(write, tmp_path):
+    kg.save(write("g.nt", "_:1 <http://a.test/p> _:_1 ."), tmp_path / "g.rdf")
+    assert len(kg.load(tmp_path / "g.rdf").entities) == 2
 
 
 def test_a_base_turns_names_into_iris(tmp_path):

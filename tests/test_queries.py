@@ -44,7 +44,7 @@ def test_a_batch_answers_as_single_queries_do(model, write):
     rows = [tuple((VISIT | {slot: "?"}).values()) for slot in VISIT]
     single = pd.concat([model.predict(**without(slot), top=2).to_frame() for slot in VISIT])
     file = write("q.csv", "subject;relation;object;time\r\n" + "\r\n".join(map(";".join, rows)))
-    for queries in (rows, file, pd.DataFrame(rows, columns=list(VISIT))):
+    for queries in (rows, file, pd.DataFrame(rows, columns=list(VISIT)), pd.DataFrame(rows)):
         batch = model.predict_many(queries, top=2).to_frame()
         assert batch["query"].tolist() == [1, 1, 2, 2, 3, 3, 4, 4]
         assert batch.answer.tolist() == single.answer.tolist()
@@ -65,6 +65,11 @@ def test_an_unseen_time_is_answered_and_says_how(model, notes):
     assert "nearest time it has: 2024-06-24" in notes.text
     assert [row["score"] for row in late] == [row["score"] for row in last]
     assert not any(row["known"] for row in late)
+
+
+def test_a_vague_time_says_how_it_is_taken(model, notes):
+    model.predict(subject="Ada Alder", relation="visits", time="2024")
+    assert "2024 is taken as 2024-01-01" in notes.text
 
 
 def test_probabilities_are_calibrated():

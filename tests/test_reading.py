@@ -115,6 +115,11 @@ def test_a_table_gives_the_same_facts_however_it_is_saved(tmp_path, save):
         assert graph.info()["time_unit"] == "day"
 
 
+def test_a_header_that_lacks_a_term_is_no_fact(write):
+    with pytest.raises(kg.InputError, match="names no subject"):
+        kg.load(write("g.csv", "relation,object,time\nvisits,Oslo,2024-01-01\n"))
+
+
 def test_other_encodings_need_their_name(write):
     path = write("g.tsv", "Åsa\tknows\tBo\n".encode("cp1252"))
     with pytest.raises(kg.InputError, match="--encoding"):

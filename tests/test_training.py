@@ -118,4 +118,6 @@ def test_an_update_takes_the_new_facts_or_the_whole_grown_graph(model):
 def test_no_metric_is_reported_on_learnt_facts(model, example):
     with pytest.raises(kg.JobError, match="learnt all"):
         model.evaluate(example)
+    with pytest.raises(kg.JobError, match="learnt all"):
+        model.evaluate([fact[:3] for fact in example_facts()])
     assert len(model.evaluate(example_facts() + NEW_FACTS).ranks()) == 4

@@ -83,6 +83,7 @@ def link_predict(**options: Any) -> None:
     from ..embed.device import choose_device, running_on
     from ..predict.model import load_model
     from ..predict.saving import model_files
+    from ..reading.times import typed_time_parser
     from .output import Output
 
     output = Output.chosen(options)
@@ -91,6 +92,8 @@ def link_predict(**options: Any) -> None:
     if "queries" in asking:
         asking |= {name: options[name] for name in ("encoding", "date_format") if name in options}
         asking |= {} if "kg" in options else take_options(options, "columns")
+    elif "time" in asking and "date_format" in options:
+        asking["time"] = typed_time_parser([], options["date_format"], str)(asking["time"])
     by_relation = options.pop("by_relation", False)
     inputs = [Path(asking[name]) for name in ("queries", "candidates") if name in asking]
     for path in inputs:
@@ -129,13 +132,21 @@ def _check_usage(options: Options) -> bool:
         raise click.UsageError("--update needs a --model, and a --kg with the new facts.")
     if asks and "queries" in options:
         raise click.UsageError("Give either --queries or one query, not both.")
+    if asks and sum(options.get(name, "?") == "?" for name in _SLOTS[:3]) > 1:
+        raise click.UsageError("Only one slot can be open. Give at least two of --subject, --relation and --object.")
+    if "output" in options and Path(options["output"]).resolve() == Path(options.get("export_vectors", "")).resolve():
+        raise click.UsageError("--output and --export-vectors need different files.")
     is_training = "model" not in options or "update" in options
     unused: list[tuple[str, tuple[str, ...]]] = []
     if not is_training:
         training = ("save", "method", "preset", "dim", "k", "epochs", "set", "tune", "resume", "include", "exclude")
         unused.append(("training: leave out --model, or add --update", training))
     if "kg" not in options:
-        unused.append(("a --kg", ("by_relation", "split", "valid_from", "test_from", "time_unit", "labels")))
+        unused.append(("a --kg", ("by_relation", "split", "valid_from", "test_from", "labels", "skip_bad_lines")))
+    if "model" in options:
+        unused.append(("a new model, since a saved one keeps its unit", ("time_unit",)))
+    if options.get("method") == "rules":
+        unused.append(("--method chronor", ("export_vectors",)))
     if asks or "queries" in options:
         unused.append(("metrics, not with a query", ("by_relation",)))
     else:
@@ -153,12 +164,15 @@ def _check_usage(options: Options) -> bool:
 def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "Model":
     from ..predict.options import TrainOptions
     from ..predict.train import train
+    from ..store.dates import parse_typed
 
     # A mistyped name should not cost the user a whole training run.
     if "model" not in options:
         for slot, names in (("subject", graph.entities), ("relation", graph.relations), ("object", graph.entities)):
             if asking.get(slot, "?") != "?":
                 names.find(asking[slot])
+        if asking.get("time", "?") != "?" and len(graph.timeline):
+            parse_typed(asking["time"], graph.timeline.unit)
     for assignment in options.pop("set", ()):
         name, equals, value = assignment.partition("=")
         if not equals:

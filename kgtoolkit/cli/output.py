@@ -35,9 +35,7 @@ class Output:
             check_target(path)
             format_ = format_ or _EXTENSIONS.get(stem_and_format(path)[1])
             if format_ is None:
-                raise OptionError(
-                    f"Cannot tell the format of {path}. End it in {', '.join(_EXTENSIONS)}, or pass --format."
-                )
+                raise OptionError(f"Cannot tell the format of {path}. End it in {', '.join(_EXTENSIONS)}.")
         format_ = format_ or ("table" if sys.stdout.isatty() else "tsv")
         return cls(format_, path, options.get("top") or TOP_ROWS, options.get("threads"))
 

@@ -1,8 +1,11 @@
 """Choosing the device, and refusing a job that will not fit on it."""
 
 import math
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 
 import torch
 
@@ -35,6 +38,13 @@ def product_type(device: torch.device) -> torch.dtype:
     else:
         is_native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if is_native else torch.float32
+
+
+def can_compile(device: torch.device) -> bool:
+    """Triton needs a GPU from Volta on, and builds its launcher with a C compiler."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (7, 0) or not find_spec("triton"):
+        return False
+    return bool(os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
 
 
 @contextmanager

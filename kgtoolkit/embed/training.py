@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from ..store.events import Events
 from ..store.timeline import NO_TIME
 from .checkpoints import Checkpoints, Run
 from .chronor import Weights, initial_weights
+from .device import can_compile
 from .scoring import ChronoRScorer
 from .settings import Settings
 from .steps import FullSoftmax, SampledSoftmax, State, Step
@@ -38,7 +38,7 @@ class Trainer:
             self._softmax = SampledSoftmax(state, Step(settings, device), self._edges.object, settings)
         else:
             work = settings.epochs * self._edges.size * settings.dim * settings.k
-            compiled = device.type == "cuda" and work > _WORTH_COMPILING and find_spec("triton") is not None
+            compiled = work > _WORTH_COMPILING and can_compile(device)
             if compiled:
                 note("Compiling the training step for this GPU. Later runs take it from torch's cache.")
             self._softmax = FullSoftmax(state, Step(settings, device, compiled=compiled))

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Ints, first_rows
+from ..arrays import Ints, distinct_rows, first_rows
 from ..errors import JobError
 from ..evaluation.protocol import Material, Protocol
 from ..progress import counted, note
 from ..store.events import Events, Renumbering
 from ..store.graph import TEST, TRAIN, Graph
 from ..store.splits import SplitOptions, assign_splits
-from ..store.timeline import Precision
+from ..store.timeline import NO_TIME, Precision
 from .saving import Learnt
 from .slots import FactScorer
 
@@ -48,6 +48,9 @@ class Meeting:
             splits[self.is_new & (splits == TRAIN)] = -1
         else:
             splits, origin = np.where(self.is_new, TEST, TRAIN), "test is whatever the model has not learnt"
+        events = self.material.events
+        triple = distinct_rows(events[:3])[1]  # Without its time, a learnt fact is still learnt.
+        splits[self.is_new & (events.first == NO_TIME) & np.isin(triple, triple[~self.is_new])] = -1
         protocol = self._protocol(splits, origin)
         if not protocol.valid.size + protocol.test.size:
             raise JobError(

@@ -12,14 +12,14 @@ from ..arrays import Ints
 from ..embed.scoring import learnt_steps
 from ..errors import InputError, KGToolkitError, OptionError
 from ..progress import note
-from ..reading.cells import from_text
+from ..reading.cells import Cells, from_frame, from_parquet, from_text
 from ..reading.layout import find_layout
 from ..reading.parts import BadLines, ReadOptions
-from ..reading.streams import reading, text_blocks
+from ..reading.streams import reading, stem_and_format, text_blocks
 from ..reading.times import typed_time_parser
-from ..store.dates import parse_typed
+from ..store.dates import bare, parse_date, parse_typed
 from ..store.events import Events, Vocabulary
-from ..store.timeline import NO_TIME, floor, nearest, spell
+from ..store.timeline import NO_TIME, Precision, floor, nearest, spell
 from .slots import SLOTS
 
 OPEN = "?"
@@ -69,7 +69,10 @@ class Resolver:
     def candidates(self, slot: str, typed: Sequence[Any]) -> Ints:
         entities, relations, _ = self._vocabulary
         if slot == "time":
-            return np.unique([self._time(str(time))[0] for time in typed])
+            steps, remarks = zip(*(self._time(str(time)) for time in typed), strict=True)
+            for remark in list(filter(None, remarks))[:_NOTES_SHOWN]:
+                note(remark)
+            return np.unique(steps)
         return np.unique([(relations if slot == "relation" else entities).find(name) for name in typed])
 
     def _open_slot(self, names: list[str | None], relation: int, time: Any) -> str:
@@ -97,7 +100,9 @@ class Resolver:
         value = floor(np.array([parse_typed(typed, steps.unit)]), steps.unit)
         step = int(self._learnt_steps[nearest(steps.values[self._learnt_steps], value)[0]])
         if steps.values[step] == value[0]:
-            return step, None
+            remark = f"The model counts in {steps.unit.name.lower()}s, so {typed} is taken as {steps[step]}."
+            is_vague = steps.unit != Precision.STEP and parse_date(bare(typed))[1] < steps.unit
+            return (step, remark if is_vague else None)
         wanted = spell(value[0], steps.unit)
         return (
             step,
@@ -108,9 +113,13 @@ class Resolver:
 def placed_queries(source: Any, options: ReadOptions) -> list[tuple[str | None, Sequence[Any]]]:
     """From a table in a file, a DataFrame, or tuples or dicts of subject, relation, object and time."""
     if isinstance(source, str | PathLike):
-        return _read_queries(Path(source), options)
+        with reading(path := Path(source)):
+            is_parquet = stem_and_format(path)[1] == ".parquet"
+            return _table_queries(
+                from_parquet(path) if is_parquet else from_text(path, options, BadLines(skip=False)), options
+            )
     if hasattr(source, "to_dict"):
-        source = source.astype(object).where(source.notna(), None).to_dict("records")
+        return _table_queries(from_frame(source), options)
     queries: list[tuple[str | None, Sequence[Any]]] = []
     for number, query in enumerate(source, start=1):
         terms = [query.get(slot) for slot in SLOTS] if isinstance(query, Mapping) else [*query, None][:4]
@@ -126,14 +135,13 @@ def read_candidates(path: Path, encoding: str) -> list[str]:
     return [name for line in lines if (name := line.strip(" \t"))]
 
 
-def _read_queries(path: Path, options: ReadOptions) -> list[tuple[str | None, Sequence[Any]]]:
-    with reading(path):
-        cells = from_text(path, options, BadLines(skip=False)).without_blank_rows()
+def _table_queries(cells: Cells, options: ReadOptions) -> list[tuple[str | None, Sequence[Any]]]:
+    cells = cells.without_blank_rows()
     if not len(cells):
-        raise InputError(f"Found no queries in {path}.")
+        raise InputError(f"Found no queries in {cells.source}.")
     layout = find_layout(cells, options.columns)
     if "start" in layout.positions:
-        raise InputError(f"{path}: a query has one time. Say which column holds it with --columns.")
+        raise InputError(f"{cells.source}: a query has one time. Say which column holds it with --columns.")
     columns = [cells.columns[layout.positions[slot]].to_list() if slot in layout.positions else None for slot in SLOTS]
     times, rows = columns[3] or [""] * len(cells), range(layout.first_row, len(cells))
     as_iso = typed_time_parser(

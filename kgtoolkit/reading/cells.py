@@ -110,6 +110,11 @@ def from_parquet(path: Path) -> Cells:
     return from_arrow(table, str(path))
 
 
+def from_frame(frame: Any) -> Cells:
+    texts = [pa.array(column.astype("string"), pa.large_string()) for _, column in frame.items()]
+    return from_arrow(pa.table(texts, list(map(str, frame.columns))), "the DataFrame")
+
+
 def from_arrow(table: pa.Table, source: str) -> Cells:
     columns, header = [], []
     for name, values in zip(table.column_names, table.columns, strict=True):

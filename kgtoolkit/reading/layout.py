@@ -54,6 +54,10 @@ def find_layout(cells: Cells, columns: str | Sequence[str] | None, *, is_coded: 
         if others := [name for number, name in enumerate(header) if name and number not in positions.values()]:
             note(f"{cells.source}: left out the columns {', '.join(others)}. --columns can name them.")
         return Layout(positions, header_row, _filled_width(header), True)
+    names = first_rows[0]
+    if not cells.header and sum(name.lower() in _SPELLINGS for name in names) >= 3:
+        missing = next(term for term in TERMS if term not in map(_role, names))
+        raise InputError(f"{cells.place(0)}: the header names no {missing}. Add that column, or pass --columns.")
     return _from_order(cells, first_rows, is_coded)
 
 

@@ -44,6 +44,8 @@ def load(*sources: Any, labels: str | PathLike[str] | Mapping[str, str] | None =
     if not sources:
         raise OptionError("Give at least one graph to load.")
 
+    if (settings.columns or settings.date_format) and all(map(_is_saved, sources)):
+        raise OptionError("--columns and --date-format go with a table, not with a saved graph.")
     if len(sources) == 1 and _is_saved(sources[0]) and labels is None and settings.time_unit == "auto":
         with reading(Path(sources[0])):
             return saved.read_saved(Path(sources[0]).expanduser())
@@ -59,7 +61,7 @@ def load(*sources: Any, labels: str | PathLike[str] | Mapping[str, str] | None =
         elif (path := _locate(source)) is None:
             from ..example import example_facts
 
-            documents.append(read_table(_cells_of(example_facts()), None, bad_lines))
+            documents.append(read_table(_cells_of(example_facts()), settings.columns, bad_lines))
         elif path.is_dir():
             files += split_files(path).values()
             documents += read_folder(path, settings, bad_lines, partial(_read_file, settings, bad_lines))
@@ -131,9 +133,7 @@ def _read_file(options: ReadOptions, bad_lines: BadLines, path: Path) -> list[Pa
 def _cells_of(source: Any) -> cells.Cells:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
-        texts = [column.astype("string") for _, column in source.items()]
-        table = pa.table([pa.array(text, pa.large_string()) for text in texts], list(map(str, source.columns)))
-        return cells.from_arrow(table, "the DataFrame")
+        return cells.from_frame(source)
     if not isinstance(source, Iterable):
         raise InputError(f"Cannot read a graph from a {type(source).__name__}.")
     rows = list(source)

@@ -29,7 +29,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        encoding = getattr(error, "encoding", "the given encoding")
+        encoding = getattr(error, "encoding", "correctly encoded")
         raise InputError(
             f"{path} is not {encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
         ) from error

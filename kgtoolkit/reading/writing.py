@@ -51,6 +51,8 @@ def save(graph: Any, output: PathLike, *, base: str | None = None) -> None:
     check_target(output, graph.files)
     if base is not None and suffix not in _SYNTAXES:
         raise OptionError("--base goes with an RDF file.")
+    if base is not None and base[-1:] not in "/#:_=":
+        raise OptionError(f"--base must end in a separator, as in {base}/.")
     with replacing(output) as scratch:
         if suffix == saved.SUFFIX:
             saved.write_saved(graph, scratch)
@@ -102,6 +104,11 @@ def _rdf(graph: Graph, syntax: str, base: str | None) -> Iterator[bytes]:
     )
     if not (is_valid := matches(graph.literals.texts, f"^{rdf.LITERAL}$")).all():
         raise JobError(f"{graph.literals[int(is_valid.argmin())]} is no RDF literal. Write a table instead.")
+    if syntax == "rdf":
+        _check_xml_can_hold(graph)
+        entities, objects = (
+            pc.replace_substring_regex(terms, "^_:(_*[0-9])", r"_:_\1") for terms in (entities, objects)
+        )
     endings = pa.concat_arrays([strings([".\n"]), joined(graphs, " .\n")])
     if (facts.split >= 0).any():
         note("RDF has no place for splits, so train, valid and test are written as one graph.")
@@ -115,6 +122,15 @@ def _rdf(graph: Graph, syntax: str, base: str | None) -> Iterator[bytes]:
         yield from blocks
     else:
         yield rdf.as_document(blocks, syntax, graph.relations.prefixes.used_by(graph.relations))
+
+
+def _check_xml_can_hold(graph: Graph) -> None:
+    for names, pattern, problem in (
+        (graph.relations, r"(^|[^\pL0-9_.-])[0-9.-]*$", "does not end in an XML name"),
+        (graph.literals, r"^(?:[^\\]|\\.)*?(\\[bfr]|\\u00[01]|[\x00-\x08\x0b-\x1f])", "holds a control character"),
+    ):
+        if (is_unfit := matches(names.texts, pattern)).any():
+            raise JobError(f"RDF/XML cannot hold {names[int(is_unfit.argmax())]}, which {problem}. Write .ttl or .nt.")
 
 
 def _terms(names: Strings, base: str | None, pattern: str) -> Strings:

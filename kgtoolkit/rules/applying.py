@@ -136,6 +136,9 @@ def _meet(rules: Rules, graph: Graph, threads: int | None) -> tuple[Rules, Trait
         if lacking.all():
             raise InputError(f"No rule can apply: each names something that the graph lacks, such as {unknown!r}.")
         note(f"The graph lacks names, such as {unknown!r}, that {counted(int(lacking.sum()), 'rule')} would need.")
+    if (is_new := atoms[:, 0, 1] >= len(graph.relations)).any():
+        head = relations[atoms[is_new.argmax(), 0, 1]]
+        note(f"The graph has no facts of the head of {counted(int(is_new.sum()), 'rule')}, such as {head!r}.")
     is_named = np.isin(np.arange(len(relations)), atoms[:, :, 1])
     extended = dataclasses.replace(graph, entities=entities, relations=relations)
     index = index_facts(extended, is_named[graph.facts.relation] & (graph.facts.object >= 0), threads)

@@ -21,7 +21,7 @@ from ..reading.cells import from_parquet
 from ..reading.parts import BadLines, ReadOptions
 from ..reading.streams import reading, stem_and_format, text_blocks
 from ..store.names import Names, Prefixes, unify_sorted
-from .listing import Rules
+from .listing import Rule, Rules
 from .rule import NO_ATOM, UNKNOWN, A, B, C, Counted, judged_labels, renamed
 from .syntax import AMIE, ANYBURL, VARIABLES, TextAtom, Variable, parse_rule
 
@@ -51,8 +51,10 @@ def as_rules(rules: Any) -> Rules:
         return rules
     if isinstance(rules, str | Path):
         return load_rules(rules)
-    if hasattr(rules, "to_dict"):
+    if hasattr(rules, "columns"):
         rules = rules.to_dict("records")
+    elif isinstance(rules, Rule):
+        rules = [rules]
     cells = ({"rule": rule} if isinstance(rule, str) else getattr(rule, "__dict__", rule) for rule in rules)
     return _rules_of(((f"Rule {number}", row) for number, row in enumerate(cells, start=1)), BadLines(skip=False))
 
@@ -95,14 +97,15 @@ def _records(path: Path, encoding: str) -> Iterator[Record]:
         yield from ((f"{path}, rule {number}", row) for number, row in enumerate(rows, start=1))
         return
     lines = (line for block in chain([first], blocks) for line in io.StringIO(block.decode(), newline="\n"))
-    header = re.search(rb'(?im)^(?:[^\n]*?[\t,;])??"?rule"?(?:([\t,;])[^\n]*)?$', first[: 1 << 16])
+    header = re.search(rb'(?im)^(?:[^\n]*?[\t,;])??[" ]*rule[" ]*(?:([\t,;])[^\n]*)?$', first[: 1 << 16])
     if header and b"=>" not in header[0] and b"<=" not in header[0]:
         yield from _records_under_header(path, lines, first.count(b"\n", 0, header.start()), header)
         return
     for number, line in enumerate(lines, start=1):
         cells_ = line.rstrip("\n").split("\t")
         if line.strip() and not line.startswith("#"):
-            columns = _ANYBURL_COLUMNS if len(cells_) == 4 else _AMIE_COLUMNS if len(cells_) >= 8 else ["rule"]
+            is_amie = len(cells_) >= 8 and "  => " in cells_[0]
+            columns = _ANYBURL_COLUMNS if "<=" in "".join(cells_[3:4]) else _AMIE_COLUMNS if is_amie else ["rule"]
             yield f"{path}, line {number}", dict(zip(columns, cells_, strict=False))
 
 
@@ -112,9 +115,10 @@ def _records_under_header(path: Path, lines: Iterable[str], skipped: int, header
     quoting: Any = csv.QUOTE_NONE if is_amie else csv.QUOTE_MINIMAL
     reader = csv.reader(islice(lines, skipped, None), delimiter=(header[1] or b"\t").decode(), quoting=quoting)
     try:
-        columns = ["_".join(name.lower().split()).replace("positive_examples", "support") for name in next(reader)]
+        names = next(reader)
+        columns = ["_".join(name.lower().split()).replace("positive_examples", "support") for name in names]
         for row in reader:
-            if any(map(str.strip, row)) and not (is_amie and len(row) == 1 and "=>" not in row[0]):
+            if any(map(str.strip, row)) and row != names and not (is_amie and len(row) == 1 and "=>" not in row[0]):
                 yield f"{path}, line {skipped + reader.line_num}", dict(zip(columns, row, strict=False))
     except csv.Error as error:
         raise InputError(f"{path}, line {skipped + reader.line_num}: cannot split the line ({error}).") from error

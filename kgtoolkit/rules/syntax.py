@@ -31,7 +31,9 @@ class Syntax(NamedTuple):
 
 
 _UNSAFE = r'^$|^["? ]| $|[\x00-\x1f]|(^| )(&|=>|<=)( |$)'
-OURS = Syntax(("r", "(", "s", ", ", "o", ")"), " & ", VARIABLES, _UNSAFE + r"|\(|^[=+@'-]", _UNSAFE + "|, ")
+OURS = Syntax(
+    ("r", "(", "s", ", ", "o", ")"), " & ", VARIABLES, _UNSAFE + r"|\(|^[=+@'-]", _UNSAFE + r"|, |,\?|\) *(&|=>)"
+)
 AMIE = Syntax(("s", "  ", "r", "  ", "o"), "  ", VARIABLES, _UNSAFE + "|  ", _UNSAFE + "|  ")
 ANYBURL = Syntax(
     ("r", "(", "s", ",", "o", ")"),
@@ -43,10 +45,10 @@ ANYBURL = Syntax(
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _OUR_ATOM = re.compile(
-    rf" *({_QUOTED}|[^(]+?) *\( *({_QUOTED}|\?\w+|.+?(?=, |,\?)) *, *({_QUOTED}|.+?) *\) *( & | => |$)"
+    rf" *({_QUOTED}|[^(]+?) *\( *({_QUOTED}|\?\w+|.+?(?=, |,\?)) *, *({_QUOTED}|\?\w+|[^?].*?) *\) *(&|=>|$)"
 )
 _AMIE_TERM = re.compile(rf"{_QUOTED}(?=  |$)|[^ ]+(?: [^ ]+)*")
-_ANYBURL_ATOM = re.compile(rf"({_QUOTED}|[^(]+)\((?:([A-Z]),({_QUOTED}|.+?)|({_QUOTED}|.+?),([A-Z]))\)(, | <= ?|$)")
+_ANYBURL_ATOM = re.compile(rf"({_QUOTED}|[^(]+)\((?:([A-Z]), ?({_QUOTED}|.+?)|({_QUOTED}|.+?), ?([A-Z]))\)(, | <= ?|$)")
 
 
 def quoted(names: Strings, unsafe: str) -> Strings:
@@ -69,7 +71,7 @@ def parse_rule(text: str) -> list[TextAtom]:
     for parse in parsers:
         if atoms := parse(text):
             return atoms
-    raise ValueError("this is no rule in our syntax, AMIE's or AnyBURL's")
+    raise ValueError("expected a rule such as p(?a, ?c) & q(?c, ?b) => r(?a, ?b), or one of AMIE's or AnyBURL's")
 
 
 def _atoms(pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
@@ -82,8 +84,8 @@ def _atoms(pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
 
 
 def _parse_ours(text: str) -> list[TextAtom] | None:
-    found = _atoms(_OUR_ATOM, text) if text.endswith(")") and " => " in text else []
-    if [atom[3] for atom in found] != [" & "] * (len(found) - 2) + [" => ", ""]:
+    found = _atoms(_OUR_ATOM, text) if text.endswith(")") and "=>" in text else []
+    if [atom[3] for atom in found] != ["&"] * (len(found) - 2) + ["=>", ""]:
         return None
     atoms = [(_term(subject), _name(relation), _term(object_)) for relation, subject, object_, _ in found]
     return [atoms[-1], *atoms[:-1]] if all(Variable in map(type, atom) for atom in atoms) else None

@@ -142,13 +142,14 @@ class Names:
         return strings(map(self.show, texts.to_pylist())) if short else texts
 
     def position(self, typed: str) -> int:
-        """The id for a full or prefixed name, in angle brackets or not, or else -1."""
+        """Like `find`, but -1 where that would fail."""
         bare = typed[1:-1] if typed.startswith("<") and typed.endswith(">") else typed
         for name in dict.fromkeys((typed, bare, f"<{bare}>", self.prefixes.expand(bare), self.prefixes.shorten(bare))):
             position = bisect_left(self, name)
             if position < len(self) and self[position] == name:
                 return position
-        return -1
+        candidates = self._aliases.get(_spaced(typed), [])
+        return candidates[0] if len(candidates) == 1 else -1
 
     def find(self, typed: str) -> int:
         """The id for a full name, a prefixed one, or an unambiguous local name or label.
@@ -159,10 +160,7 @@ class Names:
         typed = str(typed)
         if (position := self.position(typed)) >= 0:
             return position
-        candidates = self._aliases.get(_spaced(typed), [])
-        if len(candidates) == 1:
-            return candidates[0]
-        if candidates:
+        if candidates := self._aliases.get(_spaced(typed)):
             shown = ", ".join(self.show(self[number]) for number in candidates[:8])
             raise UnknownNameError(f"{typed!r} could be any of {shown}. Give the {self.kind}'s full name.")
         closest = self._closest(local_name(typed))
