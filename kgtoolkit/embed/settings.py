@@ -26,7 +26,7 @@ class Settings:
     regularisation: float = 0.003  # the paper's lambda 1
     time_smoothing: float = 0.01  # the paper's lambda 2
     negatives: int = 0  # entities drawn for each batch, beside its own answers; 0 takes all
-    start: str = "waves"  # or "random": see `initial_weights`
+    start: str = "random"  # or "waves": see `initial_weights`
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -59,11 +59,13 @@ def choose_settings(
     # A small graph gets small batches, so that an epoch still takes enough steps.
     settings = Settings(dim=1600 if k == 2 else 800, batch_size=min(1000, max(examples // 16, 16)))
     if not len(vocabulary.steps):
-        settings = settings.changed(relation_share=1.0, regularisation=0.02, start="random")
+        settings = settings.changed(relation_share=1.0, regularisation=0.02)
     if preset == "quick":
         numbers = min(1024, max(128, 2**28 // examples), 2 * entities)  # in an entity's vector
         settings = settings.changed(
-            dim=max(2 ** round(math.log2(numbers)) // k, 16), epochs=min(60, max(3, round(600_000 / examples)))
+            dim=max(2 ** round(math.log2(numbers)) // k, 16),
+            epochs=min(60, max(3, round(600_000 / examples))),
+            start="waves" if len(vocabulary.steps) else "random",
         )
     too_many = _FULL_SOFTMAX_ENTITIES["cpu" if preset == "quick" and device_type != "cuda" else "cuda"]
     if entities > too_many:
