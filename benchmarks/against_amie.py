@@ -23,7 +23,7 @@ BEST_CONSTANTS = "the same, the best million", "", "--constants --top 1000000"
 HEADLINE = [(name, kind) for name in ("fb15k-237", "dbpedia") for kind in (DEFAULTS, PAPER)]
 FURTHER = [("family", FOUR), ("yago2-sample", FOUR), ("yago2-sample", CONSTANTS)]
 BEYOND_AMIE = [("umls", FOUR), ("fb15k-237", ALL_CONSTANTS), ("fb15k-237", BEST_CONSTANTS)]
-LIKE_AMIE = ["--min-support", "1", "--min-head-size", "100"]
+LIKE_AMIE = ["--min-support", "1", "--min-head-size", "100", "--include", "*"]  # AMIE leaves no property out.
 
 
 def as_table(path: Path) -> Path:

@@ -26,7 +26,7 @@ _BLOCKS, _FEWEST_ITEMS, _CLASSES_AT_ONCE = 128, 300, 8000
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """Each method passes its rules through `keep` block by block, so that pruning and `top` bound the memory."""
+    """Each method passes its rules through `keep` block by block, so that pruning and `top` spare the memory."""
 
     traits: Traits
     needed: Ints  # for each head relation

@@ -1,5 +1,7 @@
 """Which of the mined rules are kept, and in which order."""
 
+import threading
+
 import numpy as np
 
 from ..arrays import Floats
@@ -19,15 +21,17 @@ class Keeper:
         self._prune, self._top = Pruner(shorter, settings.pruning, settings.max_atoms), top
         self._count = self._bytes = 0
         self._bar = (0.0, 0)  # PCA confidence and support that `top` rules are known to reach
+        self._best: list[Floats] = []  # (rules, 2) the same of those that may set the next bar
+        self._lock = threading.Lock()
 
     def __call__(self, rules: Counted) -> Counted:
         if self._top:
             (confidence, support), own = self._bar, _confidence(rules)
             rules = rules.rows((own > confidence) | ((own == confidence) & (rules.support >= support)))
         rules = self._prune(rules)
-        if self._top and len(rules.support) >= self._top:
+        if self._top:
             rules = self.best_first([rules])
-            self._bar = max(self._bar, (_confidence(rules)[-1], rules.support[-1]))
+            self._raise_bar(rules, self._top)
         if rules.body_size.max(initial=0) < 2**31:
             rules = Counted(*(column.astype(np.int32, copy=False) for column in rules))
         self._count += len(rules.support)
@@ -38,6 +42,14 @@ class Keeper:
                 f"There are over {self._count:,} rules: too many for memory. Pass --top, --head or higher thresholds."
             )
         return rules
+
+    def _raise_bar(self, rules: Counted, top: int) -> None:
+        with self._lock:
+            self._best.append(np.stack([_confidence(rules), rules.support], axis=1))
+            if sum(map(len, self._best)) > 1.5 * top:
+                best = np.concatenate(self._best)
+                self._best = [best[np.lexsort(best.T[::-1])[-top:]]]
+                self._bar = float(self._best[0][0, 0]), int(self._best[0][0, 1])
 
     def best_first(self, parts: list[Counted]) -> Counted:
         """By PCA confidence, then support, then as found, which never depends on threads. Empties `parts`."""
