@@ -71,7 +71,7 @@ def compare(command: str, *, everything: bool) -> None:
         timed([*KGTOOL, "mine-rules", "--kg", "example", "--max-atoms", "4", "--constants"], folder)  # compiles
         timed([*KGTOOL, "mine-rules", "--kg", "example"], folder)
         print_table(header, rows(HEADLINE + FURTHER * everything, shlex.split(command), folder, ratios))
-        print(f"\nGeometric mean of the first four rows: {statistics.geometric_mean(ratios[:4]):.0f} times as fast.")
+        print(f"\nGeometric mean of the first four rows: {statistics.geometric_mean(ratios[:4]):.1f} times as fast.")
         if everything:
             print_table(header[:4], rows_beyond_amie(folder))
 
