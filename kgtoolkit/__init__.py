@@ -18,10 +18,11 @@ _MODULES = {
     "UnknownNameError": "errors",
     "apply_rules": "rules.applying",
     "evaluate": "evaluation.evaluate",
-    "find_synonyms": "synonyms.rulealign",
+    "find_synonyms": "synonyms.finding",
     "load": "reading.load",
     "load_model": "predict.model",
     "load_rules": "rules.files",
+    "merge": "synonyms.merging",
     "mine_rules": "rules.mining",
     "rescore_rules": "rules.applying",
     "save": "reading.writing",
@@ -50,7 +51,8 @@ if TYPE_CHECKING:
     from .rules.files import load_rules as load_rules
     from .rules.mining import mine_rules as mine_rules
     from .store.graph import Graph as Graph
-    from .synonyms.rulealign import find_synonyms as find_synonyms
+    from .synonyms.finding import find_synonyms as find_synonyms
+    from .synonyms.merging import merge as merge
 
 
 def __getattr__(name: str) -> Any:

@@ -19,6 +19,7 @@ from .apply_rules import apply_rules
 from .convert import convert
 from .info import info
 from .link_predict import link_predict
+from .merge import merge
 from .mine_rules import mine_rules
 from .synonyms import synonyms
 
@@ -52,7 +53,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[info, mine_rules, apply_rules, synonyms, link_predict, convert],
+    commands=[info, mine_rules, apply_rules, synonyms, merge, link_predict, convert],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="kgtool")

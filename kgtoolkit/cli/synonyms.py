@@ -25,7 +25,7 @@ from .options import option
 @shared.running()
 def synonyms(explain: tuple[str, str] | None = None, **options: Any) -> None:
     """Find properties that mean the same, by comparing the rules that define them."""
-    from ..synonyms.rulealign import find_synonyms
+    from ..synonyms.finding import find_synonyms
     from .output import Output
 
     output = Output.chosen(options)

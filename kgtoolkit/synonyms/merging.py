@@ -1,0 +1,196 @@
+"""`merge`: a graph in which each accepted group of synonyms uses one property."""
+
+import dataclasses
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import Ints, Mask, changes, distinct_rows, first_rows, strings, take, to_arrow
+from ..errors import InputError, JobError
+from ..progress import counted, note
+from ..reading.load import as_graph
+from ..results import Table
+from ..store.graph import Facts, Graph
+from ..store.names import Names
+from .decisions import INVERSE, SUBPROPERTY, Decision, Decisions, as_decisions
+
+
+class Plan(NamedTuple):
+    """For each relation."""
+
+    into: Ints
+    is_flipped: Mask
+
+
+class Merged(Table):
+    """The changes, and after them the values that clash. `graph` is the new graph."""
+
+    graph: Graph
+
+
+def merge(graph: Any, decisions: Any, *, accept_unreviewed: bool = False) -> Merged:
+    """Rewrite each accepted group to its largest property, unless the decisions name another.
+
+    `decisions` is an SSSOM file, or tuples of two properties and, optionally, their kind, whether they are
+    accepted, and the one to keep. Inverses are flipped and sub-properties stay. The given graph is not changed.
+
+    >>> merged = merge([("Ada", "knows", "Bo"), ("Bo", "knows", "Cy"), ("Cy", "met", "Di")], [("met", "knows")])
+    >>> merged[0]["property"], merged[0]["into"], merged.graph
+    ('met', 'knows', <Graph: 3 facts, 4 entities, 1 relation, 0 timestamps>)
+    """
+    graph = as_graph(graph)
+    decided = as_decisions(decisions, graph.relations, accept_unreviewed=accept_unreviewed)
+    _check_usable(decided, graph.relations)
+    plan, old = _plan(decided.made, graph), graph.facts
+
+    flips = plan.is_flipped[old.relation]
+    stays = flips & (old.object < 0)  # A literal cannot be a subject.
+    flips &= ~stays
+    new = old._replace(
+        subject=np.where(flips, old.object, old.subject),
+        relation=np.where(stays, old.relation, plan.into[old.relation]).astype(old.relation.dtype),
+        object=np.where(flips, old.subject, old.object),
+    )
+    # Of facts that have become one, train's copy stays, so that no model is tested on what it has learnt.
+    order = np.lexsort([new.relation != old.relation, new.split])
+    kept = order[first_rows([column[order] for column in new[:-1]])]
+    used, relation = np.unique(new.relation[kept], return_inverse=True)
+    facts = Facts(*(column[kept] for column in new))._replace(relation=relation.astype(old.relation.dtype))
+
+    merged = _report(graph, new, plan, stays, kept)
+    relations, files = graph.relations.subset(used), (*graph.files, *decided.files)
+    merged.graph = dataclasses.replace(graph, relations=relations, facts=facts, files=files)
+    return merged
+
+
+def _check_usable(decided: Decisions, relations: Names) -> None:
+    if decided.unreviewed:
+        suggestions = counted(decided.unreviewed, "unreviewed suggestion")
+        if not decided.made:
+            raise InputError(
+                f"{decided.files[0]} holds {suggestions} and no decision. Review them on the page that "
+                "`kgtool synonyms --output review.html` writes, or pass --accept-unreviewed to merge them all."
+            )
+        note(f"Left {suggestions} alone.")
+    if decided.made and set(relations).isdisjoint(name for decision in decided.made for name in decision[:2]):
+        raise InputError("The graph has none of the properties that the decisions name. Are they for another graph?")
+
+
+def _plan(decisions: tuple[Decision, ...], graph: Graph) -> Plan:
+    names, sizes = graph.relations, graph.relation_sizes()
+    ids = {name: number for number, name in enumerate(names)}
+    joining = [decision for decision in decisions if decision.accepted and decision.kind != SUBPROPERTY]
+    links: dict[str, list[tuple[str, bool]]] = defaultdict(list)
+    for first, second, kind, *_ in joining:
+        links[first].append((second, kind == INVERSE))
+        links[second].append((first, kind == INVERSE))
+    joined = {decision.pair for decision in joining}
+    apart = [d for d in decisions if (d.kind == SUBPROPERTY if d.accepted else d.pair not in joined)]
+
+    plan, done = Plan(np.arange(len(names)), np.zeros(len(names), bool)), set[str]()
+    for start in links:
+        if start in done:
+            continue
+        group = _group(start, links, names)
+        done.update(group)
+        for decision in apart:
+            if decision.pair <= group.keys():
+                why = "is a sub-property of" if decision.accepted else "was rejected as a match for"
+                first, second = map(names.show, decision[:2])
+                raise JobError(f"{_refusal(group, names)}{first} {why} {second}. Change one of their decisions.")
+        present = sorted(group.keys() & ids.keys(), key=lambda name: (-sizes[ids[name]], name))
+        wanted = sorted({decision.keep for decision in joining if decision.keep in present})
+        if len(wanted) > 1:
+            shown = " and ".join(names.show(str(name)) for name in wanted)
+            raise JobError(f"{_refusal(group, names)}the decisions keep {shown}. Keep one.")
+        for name in present:
+            keeper = str((wanted or present)[0])
+            plan.into[ids[name]], plan.is_flipped[ids[name]] = ids[keeper], group[name] != group[keeper]
+    return plan
+
+
+def _group(start: str, links: dict[str, list[tuple[str, bool]]], names: Names) -> dict[str, bool]:
+    """The properties that accepted pairs join to `start`, and whether each runs against it."""
+    group, waiting = {start: False}, [start]
+    for name in waiting:
+        for other, is_inverse in links[name]:
+            if other not in group:
+                group[other] = group[name] != is_inverse
+                waiting.append(other)
+            elif group[other] != (group[name] != is_inverse):
+                pair = f"{names.show(name)} and {names.show(other)}"
+                raise JobError(f"{_refusal(group, names)}{pair} would be both equivalent and inverse. Choose one.")
+    return group
+
+
+def _refusal(group: dict[str, bool], names: Names) -> str:
+    return f"Cannot merge {', '.join(map(names.show, sorted(group)))}: "
+
+
+def _report(graph: Graph, new: Facts, plan: Plan, stays: Mask, kept: Ints) -> Merged:
+    old, count = graph.facts.relation, len(plan.into)
+    is_repeat = np.ones(len(old), bool)
+    is_repeat[kept] = False
+    moved, stayed = (np.bincount(old[rows], minlength=count) for rows in (new.relation != old, stays))
+    repeats = np.bincount(old[is_repeat], minlength=count)
+    rows: list[tuple[Any, ...]] = []
+    for relation in np.lexsort([-moved, plan.into]).tolist():
+        if moved[relation]:
+            change = "flipped" if plan.is_flipped[relation] else "renamed"
+            rows.append((change, relation, plan.into[relation], moved[relation], repeats[relation], "", "", ""))
+        if stayed[relation]:
+            rows.append(("left", relation, relation, stayed[relation], 0, "", "", ""))
+    clashes = _clashes(graph, new, plan)
+
+    if moved.any():
+        properties = counted(int(np.count_nonzero(moved)), "property", "properties")
+        note(f"Rewrote {counted(int(moved.sum()), 'fact')} of {properties}; {int(repeats.sum()):,} became repeats.")
+    else:
+        note("Nothing to merge: no two of the graph's properties are accepted as equivalent or inverse.")
+    if repeats.any() and len(first_rows(new)) > len(kept):
+        note("Some facts became repeats of facts in another split. Each stays in the earlier one.")
+    if stays.any():
+        note(f"Left {counted(int(stays.sum()), 'literal fact')} as they were: a literal cannot become a subject.")
+    if clashes:
+        note(f"Found {counted(len(clashes), 'clash', 'clashes')}, where a subject's values differ. All values stay.")
+
+    kinds, source, into, facts, joined, *texts = list(zip(*rows, *clashes, strict=True)) or [()] * 8
+    columns = {
+        "change": strings(kinds),
+        "property": graph.relations.spell(np.array(source, int)),
+        "into": graph.relations.spell(np.array(into, int)),
+        "facts": to_arrow(np.array(facts, np.int64)),
+        "repeats": to_arrow(np.array(joined, np.int64)),
+    }
+    columns |= dict(zip(("subject", "values", "other_values"), map(strings, texts), strict=True))
+    return Merged(columns, property=graph.relations, into=graph.relations, subject=graph.entities)
+
+
+def _clashes(graph: Graph, new: Facts, plan: Plan) -> list[tuple[Any, ...]]:
+    """Where, at one time, a merged property gives a subject none of the values that the rest of its group does."""
+    rows = np.flatnonzero((np.bincount(plan.into, minlength=len(plan.into)) > 1)[new.relation])
+    source = graph.facts.relation[rows]
+    slot = distinct_rows([column[rows] for column in (new.relation, new.subject, new.start, new.end)])[1]
+    (slot, value, source), number = distinct_rows([slot, new.object[rows], source])
+    example = np.empty(len(slot), np.int64)
+    example[number] = rows
+    term = np.cumsum(changes(slot, value)) - 1
+    (offer_slot, offer_source), offer = distinct_rows([slot, source])
+    agrees = np.bincount(offer, np.bincount(term)[term] > 1, len(offer_slot)) > 0
+    is_clash = ~agrees & (np.bincount(offer_slot)[offer_slot] > 1) & (plan.into[offer_source] != offer_source)
+
+    chosen = np.flatnonzero(np.isin(slot, offer_slot[is_clash]))
+    terms = pa.concat_arrays([graph.entities.texts, graph.literals.texts])
+    texts = take(terms, np.where(value[chosen] < 0, len(graph.entities) + ~value[chosen], value[chosen])).to_pylist()
+    stated: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for at, by, text in zip(slot[chosen].tolist(), source[chosen].tolist(), texts, strict=True):
+        stated[at].append((by, graph.entities.show(text)))
+    subjects = graph.entities.spell(new.subject[example[np.searchsorted(slot, offer_slot[is_clash])]]).to_pylist()
+    clashes = []
+    for at, by, subject in zip(offer_slot[is_clash].tolist(), offer_source[is_clash].tolist(), subjects, strict=True):
+        own = [text for other, text in stated[at] if other == by]
+        others = dict.fromkeys(text for other, text in stated[at] if other != by)
+        clashes.append(("clash", by, plan.into[by], len(own), 0, subject, " | ".join(own), " | ".join(others)))
+    return clashes
