@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import JobError
@@ -19,6 +19,8 @@ def check_target(target: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise JobError(f"{path} is a folder. Give the name of a file to write.")
     if not path.parent.is_dir():
         raise JobError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if (path.is_file() or not path.exists()) and not os.access(path.resolve().parent, os.W_OK):
+        raise JobError(f"Cannot write {path}: the folder {path.resolve().parent} is read-only.")
     if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise JobError(f"{path} is an input of this run. Write to another file.")
 
@@ -30,7 +32,7 @@ def replacing(target: PathLike) -> Iterator[Path]:
         yield Path(target)  # A pipe or a device can only be written to.
         return
     path = Path(target).resolve()  # A link keeps pointing at the new content.
-    scratch = path.with_name(f".partial-{secrets.token_hex(4)}-{Path(target).name}")
+    scratch = path.with_name(f".partial-{secrets.token_hex(4)}-{Path(target).name[-50:]}")
     try:
         with writing(target):
             yield scratch
@@ -40,7 +42,8 @@ def replacing(target: PathLike) -> Iterator[Path]:
                 shutil.copymode(path, scratch)
             scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 @contextmanager

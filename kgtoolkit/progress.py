@@ -1,6 +1,7 @@
 """Notes and progress bars. The library only reports; nothing shows outside `show_progress`."""
 
 import logging
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -30,7 +31,7 @@ def printable(text: str) -> str:
     """
     if text.isprintable():
         return text
-    return "".join(repr(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", lambda c: repr(c[0])[1:-1], text)
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

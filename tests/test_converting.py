@@ -37,7 +37,7 @@ def test_names_and_times_survive_tables(tmp_path, name):
     [
         (EVENTS, "g.nt", "times"),
         ([("a b", "r", "c")], "g.ttl", "--base"),
-        ([("a\tb", "r", "c")], "g.tsv", "would not keep"),
+        ([("a\rb", "r", "c")], "g.tsv", "would not keep"),
         ([("a:s", "http://a.test/1", "a:o")], "g.rdf", "XML name"),
         ([("a:s", "a:p", r'"a\u0001"@en')], "g.rdf", "control character"),
         (EVENTS, "g.docx", "Cannot tell the format"),

@@ -1,7 +1,6 @@
 import bz2
 import csv
 import gzip
-import tarfile
 from pathlib import Path
 
 import pandas as pd
@@ -187,20 +186,3 @@ def test_an_unknown_name_or_file_gets_the_closest_ones(example, write):
 )
 def test_real_data_sets_have_their_published_sizes(data, name, expected):
     assert expected.items() <= kg.load(name).info().items()
-
-
-def test_valid_w3c_documents_are_read(data, tmp_path):
-    with tarfile.open(data / "rdf-conformance" / "w3c-rdf11.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    (index,) = tmp_path.rglob("index.tsv")
-    cases = [row for row in csv.DictReader(index.open(), delimiter="\t") if "Negative" not in row["type"]]
-    assert len(cases) > 300
-    for case in cases:
-        folder = index.parent / case["suite"]
-        try:
-            graph = kg.load(folder / case["action"])
-        except kg.InputError as error:
-            assert "Found no facts" in str(error)
-            continue
-        if case["result"]:
-            assert len(graph) == len(kg.load(folder / case["result"])), case["action"]

@@ -14,7 +14,7 @@ Decorator = Callable[[Any], Any]
 Options = dict[str, Any]
 
 RULE_FORMATS = ("amie", "anyburl")
-_READING = ("skip_bad_lines", "encoding", "columns", "date_format", "time_unit", "labels")
+_READING = ("skip_bad_lines", "encoding", "columns", "sheet", "date_format", "time_unit", "labels")
 
 
 class GroupedOption(click.Option):
@@ -72,13 +72,18 @@ def reading(*, required: bool = True) -> Decorator:
         option("--skip-bad-lines", is_flag=True, help="Count broken lines instead of stopping at the first."),
         option("--encoding", metavar="NAME", help="The text's encoding.  [default: utf-8]"),
         option("--columns", metavar="LIST", help="A table's columns, as in subject,relation,object,-,time."),
-        option("--date-format", metavar="FORMAT", help="As in %d/%m/%Y, or %s for seconds since 1970."),
+        option("--sheet", metavar="NAME", help="The sheet to read, if a workbook has several tables."),
+        option(
+            "--date-format",
+            metavar="FORMAT",
+            help="As in %d/%m/%Y; or %s for seconds since 1970, excel for serial numbers, steps for plain numbers.",
+        ),
         option(
             "--time-unit",
             type=click.Choice(["auto", "hour", "day", "week", "month", "year"]),
             help="The length of a time step.  [default: auto]",
         ),
-        option("--labels", metavar="FILE", help="A table of names and their labels, to show beside them."),
+        option("--labels", metavar="FILE", help="A table of names and their labels, or RDF with rdfs:label."),
     )
 
 

@@ -1,6 +1,7 @@
 """Where results go and in which format."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,13 +11,13 @@ from typing import Any, cast
 from ..errors import OptionError
 from ..files import check_target, replacing, writing
 from ..parallel import in_order
-from ..progress import counted, note, task
+from ..progress import counted, note, printable, task
 from ..reading.delimited import delimited, parquet_bytes
 from ..reading.streams import stem_and_format, write_blocks
 from ..results import TOP_ROWS, Result
 from .options import RULE_FORMATS, Options
 
-_EXTENSIONS = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".json": "json", ".parquet": "parquet"}
+_EXTENSIONS = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".json": "json", ".parquet": "parquet", ".xlsx": "xlsx"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Output:
             chunks = _json(result) if document is None else [_dumps(document, indent=2).encode(), b"\n"]
         elif self.format == "parquet":
             chunks = [parquet_bytes(result.table())]
+        elif self.format == "xlsx":
+            from ..reading.workbooks import workbook_bytes
+
+            chunks = [workbook_bytes(result.table())]
         elif self.format in RULE_FORMATS:
             from ..rules.files import rule_file
 
@@ -62,6 +67,8 @@ class Output:
             chunks = self._delimited(result)
         if self.path is None:
             with writing("the result"):
+                if sys.stdout.isatty() and self.format != "table":
+                    chunks = map(_for_terminal, chunks)
                 sys.stdout.buffer.writelines(chunks)
                 sys.stdout.buffer.flush()
             return
@@ -74,6 +81,10 @@ class Output:
             return delimited(result.table(*rows), "," if self.format == "csv" else "\t", header=rows[0] == 0)
 
         return in_order(block, result.blocks(), self.threads)
+
+
+def _for_terminal(chunk: bytes) -> bytes:
+    return re.sub(r"[^\t\n]+", lambda text: printable(text[0]), chunk.decode()).encode()
 
 
 def _dumps(value: Any, indent: int | None = None) -> str:

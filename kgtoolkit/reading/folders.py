@@ -8,13 +8,16 @@ import numpy as np
 
 from ..arrays import strings
 from ..errors import InputError
+from ..progress import note
 from ..store.graph import SPLITS, TEST, TRAIN, VALID
 from .cells import from_text
 from .parts import BadLines, Column, Part, ReadOptions
 from .streams import reading, stem_and_format, text_blocks
+from .table_files import read_cells
 from .tables import read_table
 
-_SPLIT_STEMS = {"train": TRAIN, "valid": VALID, "dev": VALID, "validation": VALID, "test": TEST}
+_SPLIT_STEMS = {"train": TRAIN, "valid": VALID, "dev": VALID, "val": VALID, "validation": VALID, "test": TEST}
+_TEXT_FORMATS = ("", ".txt", ".tsv", ".csv")
 _NOT_FACTS = {".py", ".md", ".json", ".pickle", ".pkl", ".npy", ".pt", ".log", ".sh", ".bak"}
 
 Dictionary = dict[str, str]  # id -> name
@@ -25,8 +28,10 @@ def read_folder(
 ) -> list[list[Part]]:
     """The parts of each split's file."""
     files = split_files(folder)
-    entities, relations = (_find(folder, stem) for stem in ("entity2id", "relation2id"))
-    names = (_dictionary(entities, options), _dictionary(relations, options)) if entities and relations else None
+    listed = dictionary_files(folder)
+    names = (_dictionary(listed[0], options), _dictionary(listed[1], options)) if len(listed) == 2 else None
+    if len(listed) == 1:
+        note(f"{listed[0]} is not used: ids get their names only from both entity2id and relation2id.")
     sources = []
     for split, path in sorted(files.items()):
         with reading(path):
@@ -58,34 +63,47 @@ def split_files(folder: Path) -> dict[int, Path]:
     return files
 
 
-def _find(folder: Path, stem: str) -> Path | None:
-    return next((path for path in sorted(folder.iterdir()) if stem_and_format(path)[0] == stem), None)
+def dictionary_files(folder: Path) -> list[Path]:
+    """`entity2id` and then `relation2id`, as far as they are there."""
+    files = [path for path in sorted(folder.iterdir(), reverse=True) if stem_and_format(path)[1] in _TEXT_FORMATS]
+    by_stem = {stem_and_format(path)[0]: path for path in files}
+    return [by_stem[stem] for stem in ("entity2id", "relation2id") if stem in by_stem]
 
 
 def _dictionary(path: Path, options: ReadOptions) -> Dictionary:
-    """Lines of a name and its id, perhaps after a count."""
-    with reading(path):
-        lines = b"".join(text_blocks(path, options.encoding)).decode().split("\n")
+    """Lines of a name and its id, in either order, perhaps after a count or a header."""
+    if stem_and_format(path)[1] == ".csv":
+        cells = read_cells(path, options, fewest_columns=2)
+        lines = zip(*(column.to_list() for column in cells.columns), strict=True)
+        rows = [(cells.place(number), fields) for number, fields in enumerate(map(list, lines))]
+    else:
+        with reading(path):
+            texts = b"".join(text_blocks(path, options.encoding)).decode().split("\n")
+        rows = [(f"{path}, line {n}", _fields(line)) for n, line in enumerate(texts, start=1) if line.strip()]
+    id_at = int(not rows or len(rows[-1][1]) < 2 or rows[-1][1][1].isdigit())
     names: Dictionary = {}
-    for number, line in enumerate(lines, start=1):
-        fields = [field.strip(" ") for field in (line.split("\t") if "\t" in line else line.rsplit(None, 1))]
-        if not line.strip() or (number == 1 and line.strip().isdigit()):
-            continue
-        if len(fields) < 2 or not fields[1].isdigit():
-            raise InputError(f"{path}, line {number}: expected a name and then its id. Fix the line.")
-        if names.setdefault(fields[1], fields[0]) != fields[0]:
-            raise InputError(f"{path}, line {number}: the id {fields[1]} has two names. Fix the line.")
+    for row, (place, fields) in enumerate(rows):
+        if len(fields) < 2 or not fields[id_at].isdigit():
+            if row == 0 and (fields[0].isdigit() or any(field.lower().endswith(("id", "index")) for field in fields)):
+                continue
+            raise InputError(f"{place}: expected a name and its id. Fix the line.")
+        if names.setdefault(fields[id_at], fields[1 - id_at]) != fields[1 - id_at]:
+            raise InputError(f"{place}: the id {fields[id_at]} has two names. Fix the line.")
     return names
+
+
+def _fields(line: str) -> list[str]:
+    return [field.strip(" ") for field in (line.split("\t") if "\t" in line else line.rsplit(None, 1))]
 
 
 def _read_coded(
     path: Path, names: tuple[Dictionary, Dictionary], options: ReadOptions, bad_lines: BadLines
 ) -> list[Part] | None:
     """None if the file holds names: some folders list ids that their facts do not use."""
-    if stem_and_format(path)[1] not in ("", ".txt", ".tsv", ".csv"):
+    if stem_and_format(path)[1] not in _TEXT_FORMATS:
         return None
     entities, relations = names
-    cells = from_text(path, options, bad_lines)
+    cells = from_text(path, options, bad_lines).without_blank_rows()
     if len(cells) == 0:
         return []
     columns, first = options.columns, cells.row(0)

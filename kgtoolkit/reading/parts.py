@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from ..arrays import Ints, Mask, Strings, encode, strings, take
 from ..errors import InputError, OptionError, require_choice
+from ..store.dates import check_format
 from ..store.graph import NO_SPLIT, Graph
-from ..store.timeline import UNITS
+from ..store.timeline import UNITS, Precision
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,20 @@ class ReadOptions:
     date_format: str | None = None
     time_unit: str = "auto"
     threads: int | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("time_unit", self.time_unit, ["auto", *UNITS])
         try:
             "".encode(self.encoding)
-        except LookupError:
+        except (LookupError, ValueError):
             raise OptionError(f"There is no encoding named {self.encoding!r}.") from None
+        if self.date_format:
+            check_format(self.date_format)
 
 
 class Column(NamedTuple):
-    """Row `i` holds `texts[codes[i]]`. A text may be listed twice, or not be used."""
+    """Row `i` holds `texts[codes[i]]`. A text may be listed twice."""
 
     texts: Strings
     codes: Ints
@@ -76,6 +80,7 @@ class Part:
     split: int | Ints = NO_SPLIT
     place: Callable[[int], str] = str  # where a row came from, for messages
     has_named_times: bool = False  # a header or the user has said that the times are times
+    time_kind: str = ""  # what its numbers are said to be: years, steps, dates or ids
     has_blank_nodes: bool = False  # in a table, `_:b0` is a name like any other
     prefixes: dict[str, str] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -90,6 +95,7 @@ class Part:
         if len(timeline):
             moments = strings(["", *(timeline[moment] for moment in range(len(timeline)))])
             part.start, part.end = Column(moments, facts.start + 1), Column(moments, facts.end + 1)
+            part.time_kind = "steps" if timeline.unit == Precision.STEP else "years"
         if len(graph.graph_names):
             part.graph_name = Column(pa.concat_arrays([strings([""]), graph.graph_names.texts]), facts.graph_name + 1)
         part.split, part.prefixes, part.labels = facts.split, entities.prefixes.declared, entities.labels
@@ -103,13 +109,14 @@ class Part:
 class BadLines:
     """Raises at the first broken line or, if the user chose so, counts them."""
 
-    def __init__(self, skip: bool) -> None:
+    def __init__(self, skip: bool, can_skip: bool = True) -> None:
         self.skip = skip
+        self._advice = "Fix the line or pass --skip-bad-lines" if can_skip else "Fix the line"
         self.count = 0
         self.first: str | None = None
 
     def report(self, place: str, problem: str, count: int = 1) -> None:
         if not self.skip:
-            raise InputError(f"{place}: {problem}. Fix the line or pass --skip-bad-lines.")
+            raise InputError(f"{place}: {problem}. {self._advice}.")
         self.count += count
         self.first = self.first or f"{place}: {problem}"

@@ -1,5 +1,6 @@
 """The time columns of all sources become one timeline. All their values decide together how they are read."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -14,6 +15,9 @@ from ..store.timeline import NO_TIME, UNITS, Precision, Timeline, floor, spell, 
 from .parts import BadLines, Column, Part, ReadOptions
 
 UNREADABLE = -2
+_ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+Parser = Callable[[str], dates.Moment]
 
 
 def read_times(parts: list[Part], options: ReadOptions, bad_lines: BadLines) -> tuple[Timeline, Ints, Ints]:
@@ -23,6 +27,8 @@ def read_times(parts: list[Part], options: ReadOptions, bad_lines: BadLines) -> 
     distinct, ids = unify_sorted([column.texts for column in columns])
     codes = np.concatenate([own[column.codes] for own, column in zip(ids, columns, strict=True)]).reshape(2, -1)
     texts = [dates.bare(text) for text in distinct.to_pylist()]
+    if not options.date_format and all(":" not in dates.without_midnight(text) for text in texts):
+        texts = [dates.without_midnight(text) for text in texts]
 
     def source(rows: np.ndarray) -> tuple[Part, int]:
         row = int(rows.argmax())
@@ -37,7 +43,7 @@ def read_times(parts: list[Part], options: ReadOptions, bad_lines: BadLines) -> 
         return part.place(row)
 
     present = [number for number, text in enumerate(texts) if not dates.is_missing(text)]
-    parse = _choose_parser([texts[number] for number in present], options.date_format, place)
+    parse = _choose_parser([texts[number] for number in present], parts, options.date_format, place)
     moments = np.full(len(texts), NO_TIME, np.int32)
     parsed = {}
     for number in present:
@@ -55,12 +61,17 @@ def read_times(parts: list[Part], options: ReadOptions, bad_lines: BadLines) -> 
                 f"{part.place(row)}: {text!r} is no time"
                 + (f" in the format {options.date_format}" if options.date_format else "")
                 + ". If that column holds something else, say which is which with --columns, as in "
-                "subject,relation,object,-. If it holds times, describe them with --date-format."
+                "subject,relation,object,-. If it holds times, describe them with --date-format, "
+                "such as %m/%d/%y, or excel for serial numbers."
             )
         bad_lines.report(part.place(row), f"{text!r} is no time", int(bad.sum()))
 
     values, precisions = np.array(list(parsed.values()), np.int64).reshape(-1, 2).T
     unit = suitable_unit(values, precisions, np.bincount(codes.ravel(), minlength=len(texts))[list(parsed)])
+    if (precisions == Precision.STEP).any() and (precisions != Precision.STEP).any():
+        raise InputError("Some of the graphs count time in plain steps and others in dates, so they cannot be joined.")
+    if options.time_unit == "auto" and unit != Precision.STEP and (values != floor(values, unit)).any():
+        note(f"Models count these times in {unit.name.lower()}s. --time-unit sets another unit.")
     if options.time_unit != "auto" and len(values):
         if unit == Precision.STEP:
             raise InputError(
@@ -81,25 +92,79 @@ def typed_time_parser(texts: list[str], date_format: str | None, place: Callable
     def as_iso(text: str) -> str:
         with suppress(ValueError):
             if date_format:
-                return spell(*dates.parse_with_format(text, date_format))
-            if dates.day_and_month(text):
-                return spell(*dates.parse_date(text, day_first=day_first))
+                return spell(*_parser_for_format(date_format)(text))
+            if dates.as_integer(text) is None:
+                return spell(*dates.parse_date(dates.without_midnight(dates.bare(text)), day_first=day_first))
         return text
 
     return as_iso
 
 
-def _choose_parser(
-    texts: list[str], date_format: str | None, place: Callable[[str], str]
-) -> Callable[[str], dates.Moment]:
+def _choose_parser(texts: list[str], parts: list[Part], date_format: str | None, place: Callable[[str], str]) -> Parser:
+    """A Graph's times keep their meaning, whatever the tables beside it need."""
+    exact: dict[str, Parser] = {}
+    for part in parts:
+        if part.has_blank_nodes and part.start:
+            parse = _parse_step if part.time_kind == "steps" else dates.parse_date
+            exact |= dict.fromkeys(part.start.texts.to_pylist(), parse)
+    tables = [part for part in parts if part.start and not part.has_blank_nodes]
+    typed = [text for text in texts if text not in exact]
     if date_format:
-        return lambda text: dates.parse_with_format(text, date_format)
-    numbers = [number for text in texts if (number := dates.as_integer(text)) is not None]
-    if texts and len(numbers) == len(texts):
-        return _integer_parser(numbers)
-    if any("#" in text for text in texts):
+        parse_typed = _parser_for_format(date_format)
+    elif _are_numbers(typed):
+        kinds = {part.time_kind for part in parts}
+        parse_typed = _integer_parser(typed, kinds, all(part.has_named_times for part in tables), place)
+    else:
+        parse_typed = _date_parser(typed, place)
+    return lambda text: exact.get(text, parse_typed)(text)
+
+
+def _parser_for_format(date_format: str) -> Parser:
+    def parse(text: str) -> dates.Moment:
+        # A workbook's true dates, and other files, are in ISO form.
+        is_iso = _ISO_DAY.match(text) and not date_format.lower().startswith("%y")
+        return dates.parse_date(dates.without_midnight(text)) if is_iso else dates.parse_with_format(text, date_format)
+
+    return parse
+
+
+def _parse_step(text: str) -> dates.Moment:
+    return dates.parse_with_format(text, dates.STEPS)
+
+
+def _are_numbers(texts: list[str]) -> bool:
+    """Whole numbers, perhaps with some broken values, but with no date among them."""
+    others = [text for text in texts if dates.as_integer(text) is None]
+    are_dates = (dates.day_and_month(text) or dates.parses(dates.parse_date, text) for text in others)
+    return len(others) < len(texts) and not any(are_dates)
+
+
+def _integer_parser(texts: list[str], kinds: set[str], are_named: bool, place: Callable[[str], str]) -> Parser:
+    """Integers are steps, unless all of them are plainly years or dates such as 20140423, or a header says so."""
+    numbers = {text: number for text in texts if (number := dates.as_integer(text)) is not None}
+    kind, example = dates.kind_of_numbers(list(numbers.values())), max(numbers, key=numbers.__getitem__)
+    if "steps" in kinds or ("ids" in kinds and kind == "serials"):
+        return _parse_step
+    if kind in ("years", "days") or ("years" in kinds and numbers[example] <= 9999):
+        return lambda text: dates.parse_date(str(dates.as_integer(text)))
+    if kind == "serials" or ("dates" in kinds and 2200 < numbers[example] < dates.SERIAL_DAYS.stop):
+        day = spell(*dates.parse_with_format(example, "excel"))
+        raise InputError(
+            f"{place(example)}: {example} may be a spreadsheet's number for {day}, or a plain step. "
+            "Pass --date-format excel or --date-format steps."
+        )
+    if 10**8 <= numbers[example] < 10**10:
+        note("The times are read as plain steps. If they are seconds since 1970, pass --date-format %s.")
+    elif not are_named:
+        note("The last numbers are read as time steps. If they are no times, pass --columns subject,relation,object.")
+    return _parse_step
+
+
+def _date_parser(texts: list[str], place: Callable[[str], str]) -> Parser:
+    if any("#" in text[1:] for text in texts if text[0] != "#"):
         return _parser_for_unknown_parts(texts)
     day_first = _is_day_first(texts, place)
+    _refuse_half_converted(texts, place)
 
     def parse(text: str) -> dates.Moment:
         if dates.as_integer(text) is not None and len(text) < 3:
@@ -109,25 +174,26 @@ def _choose_parser(
     return parse
 
 
-def _integer_parser(numbers: list[int]) -> Callable[[str], dates.Moment]:
-    """Integers are steps, unless all of them are plainly years or dates such as 20140423."""
-
-    def as_date(text: str) -> dates.Moment:
-        return dates.parse_date(str(dates.as_integer(text)))
-
-    low, high = min(numbers), max(numbers)
-    if low >= 1000 and high <= 2200:
-        return as_date
-    if low >= 1000_01_01 and high <= 2200_12_31 and all(_parses(as_date, str(number)) for number in numbers):
-        return as_date
-    if low >= 10**8 and high < 10**10:
-        note("The times are read as plain steps. If they are seconds since 1970, pass --date-format %s.")
-    return lambda text: (dates.as_integer(text) or 0, Precision.STEP)
+def _refuse_half_converted(texts: list[str], place: Callable[[str], str]) -> None:
+    """A spreadsheet that expects the other order swaps day and month where it can, and leaves the rest as text."""
+    converted = [text for text in texts if _ISO_DAY.match(text)]
+    if len(converted) < 3 or any(int(text[8:10]) > 12 for text in converted):
+        return
+    pairs = {text: pair for text in texts if (pair := dates.day_and_month(text))}
+    if pairs and all(max(pair) > 12 for pair in pairs.values()):
+        raise InputError(
+            f"{place(converted[0])}: a spreadsheet may have swapped day and month in {converted[0]!r}, since it left "
+            f"{next(iter(pairs))!r} as text. Import the dates again as text or, if they are right, pass --date-format."
+        )
 
 
-def _parser_for_unknown_parts(texts: list[str]) -> Callable[[str], dates.Moment]:
+def _parser_for_unknown_parts(texts: list[str]) -> Parser:
     """Sources that write 1963-##-## also write 1963-64-65, for a year and then nothing usable."""
-    odd = {text for text in texts if not _parses(dates.parse_date, text) and _parses(dates.parse_known_part, text)}
+    odd = {
+        text
+        for text in texts
+        if not dates.parses(dates.parse_date, text) and dates.parses(dates.parse_known_part, text)
+    }
     if odd:
         note(f"Kept only the possible leading parts of {counted(len(odd), 'date')}, such as {min(odd)}.")
     return lambda text: dates.parse_known_part(text) if text in odd else dates.parse_date(text)
@@ -149,11 +215,3 @@ def _is_day_first(texts: list[str], place: Callable[[str], str]) -> bool | None:
             "Pass --date-format, such as %d/%m/%Y or %m/%d/%Y."
         )
     return not month_first
-
-
-def _parses(parse: Callable[[str], dates.Moment], text: str) -> bool:
-    try:
-        parse(text)
-    except ValueError:
-        return False
-    return True

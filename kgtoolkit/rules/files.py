@@ -1,12 +1,8 @@
-"""Rule files: ours as TSV, CSV, JSON or Parquet, AMIE's, AnyBURL's, and plain lists of rules."""
+"""Rule files: ours as a table, JSON or JSON Lines, AMIE's, AnyBURL's, and plain lists of rules."""
 
-import csv
-import io
-import json
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,32 +10,28 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import as_bytes, expand_ranges, joined, strings, take
-from ..errors import InputError, JobError
+from ..errors import JobError
 from ..files import PathLike
 from ..progress import counted, note
-from ..reading.cells import from_parquet
 from ..reading.parts import BadLines, ReadOptions
-from ..reading.streams import reading, stem_and_format, text_blocks
+from ..reading.rule_rows import AMIE_COLUMNS, ANYBURL_COLUMNS, Record, rule_records
+from ..reading.streams import reading
 from ..store.names import Names, Prefixes, unify_sorted
 from .listing import Rule, Rules
 from .rule import NO_ATOM, UNKNOWN, A, B, C, Counted, judged_labels, renamed
 from .syntax import AMIE, ANYBURL, VARIABLES, TextAtom, Variable, parse_rule
 
-Record = tuple[str, Mapping[str, Any]]  # where it stands, and its cells by column
-
 _AMIE_HEADER = (
     "Rule\tHead Coverage\tStandard Confidence\tPca Confidence\tSupport\tBody Size\tPca Body Size\tFunctional Variable\n"
 )
-_AMIE_COLUMNS = ["rule", "head_coverage", "std_confidence", "pca_confidence", "support", "body_size", "pca_body_size"]
-_ANYBURL_COLUMNS = ["body_size", "support", "std_confidence", "rule"]
 _MOST_ATOMS = 32
 
 
 def load_rules(path: PathLike, *, encoding: str = "utf-8", skip_bad_lines: bool = False) -> Rules:
     """The rules of a file, in its order. Its format shows in its content."""
-    path, bad_lines = Path(path), BadLines(skip_bad_lines)
-    with reading(path):
-        rules = _rules_of(_records(path, ReadOptions(encoding=encoding).encoding), bad_lines)
+    path, bad_lines = Path(path).expanduser(), BadLines(skip_bad_lines)
+    with reading(path, "--rules-encoding (--encoding is the graph's)"):
+        rules = _rules_of(rule_records(path, ReadOptions(encoding=encoding).encoding, bad_lines), bad_lines)
     if bad_lines.count:
         note(f"Skipped {counted(bad_lines.count, 'bad rule')}. The first: {bad_lines.first}.")
     return rules
@@ -73,55 +65,11 @@ def rule_file(rules: Rules, format_: str) -> Iterator[bytes]:
         if format_ == "amie":
             judged = judged_labels(atoms, rules.functional_labels)
             cells["rule"] = joined(body, "   => ", head)
-            columns = [*(cells[name] for name in _AMIE_COLUMNS), take(strings(VARIABLES), judged & 1)]
+            columns = [*(cells[name] for name in AMIE_COLUMNS), take(strings(VARIABLES), judged & 1)]
         else:
             cells["rule"] = joined(head, " <= ", body)
-            columns = [cells[name] for name in _ANYBURL_COLUMNS]
+            columns = [cells[name] for name in ANYBURL_COLUMNS]
         yield as_bytes(joined(joined(*columns, separator="\t"), "\n"))
-
-
-def _records(path: Path, encoding: str) -> Iterator[Record]:
-    suffix = stem_and_format(path)[1]
-    if suffix == ".parquet":
-        cells = from_parquet(path)
-        rows = zip(*(column.to_list() for column in cells.columns), strict=True)
-        yield from ((cells.place(n), dict(zip(cells.header or (), row, strict=True))) for n, row in enumerate(rows))
-        return
-    blocks = text_blocks(path, encoding)
-    first = next(blocks, b"")
-    if re.match(rb"\s*\[\s*[]{]", first):
-        try:
-            rows = json.loads(b"".join([first, *blocks]))
-        except ValueError as error:
-            raise InputError(f"{path} is not whole JSON: {error}.") from error
-        yield from ((f"{path}, rule {number}", row) for number, row in enumerate(rows, start=1))
-        return
-    lines = (line for block in chain([first], blocks) for line in io.StringIO(block.decode(), newline="\n"))
-    header = re.search(rb'(?im)^(?:[^\n]*?[\t,;])??[" ]*rule[" ]*(?:([\t,;])[^\n]*)?$', first[: 1 << 16])
-    if header and b"=>" not in header[0] and b"<=" not in header[0]:
-        yield from _records_under_header(path, lines, first.count(b"\n", 0, header.start()), header)
-        return
-    for number, line in enumerate(lines, start=1):
-        cells_ = line.rstrip("\n").split("\t")
-        if line.strip() and not line.startswith("#"):
-            is_amie = len(cells_) >= 8 and "  => " in cells_[0]
-            columns = _ANYBURL_COLUMNS if "<=" in "".join(cells_[3:4]) else _AMIE_COLUMNS if is_amie else ["rule"]
-            yield f"{path}, line {number}", dict(zip(columns, cells_, strict=False))
-
-
-def _records_under_header(path: Path, lines: Iterable[str], skipped: int, header: re.Match[bytes]) -> Iterator[Record]:
-    """AMIE prints its log around its table, and quotes nothing."""
-    is_amie = header[0].startswith(b"Rule\t") and b"Functional" in header[0]
-    quoting: Any = csv.QUOTE_NONE if is_amie else csv.QUOTE_MINIMAL
-    reader = csv.reader(islice(lines, skipped, None), delimiter=(header[1] or b"\t").decode(), quoting=quoting)
-    try:
-        names = next(reader)
-        columns = ["_".join(name.lower().split()).replace("positive_examples", "support") for name in names]
-        for row in reader:
-            if any(map(str.strip, row)) and row != names and not (is_amie and len(row) == 1 and "=>" not in row[0]):
-                yield f"{path}, line {skipped + reader.line_num}", dict(zip(columns, row, strict=False))
-    except csv.Error as error:
-        raise InputError(f"{path}, line {skipped + reader.line_num}: cannot split the line ({error}).") from error
 
 
 def _rules_of(records: Iterable[Record], bad_lines: BadLines) -> Rules:
@@ -175,25 +123,33 @@ def _variables(atoms: list[TextAtom]) -> dict[Any, int]:
 def _measures(cells: Mapping[str, Any]) -> tuple[int, int, int, int]:
     """Support, head size, body size and PCA body size. AMIE writes a negative number for one that it skipped."""
 
-    def number(name: str) -> float:
-        text = str(cells.get(name)).strip()
-        try:
-            value = (
-                UNKNOWN
-                if text in ("", "None", "nan")
-                else float(text.replace(",", ".") if name == "head_coverage" else text)
-            )
-        except ValueError:
-            raise ValueError(f"the {name} is {text!r}, not a number") from None
-        if not value < 2**62:
-            raise ValueError(f"the {name} is {text!r}, not a count")
-        return max(value, UNKNOWN)
-
-    support, coverage, body, pca_body = map(number, ("support", "head_coverage", "body_size", "pca_body_size"))
+    support, coverage, body, pca_body = (
+        _number(name, cells.get(name)) for name in ("support", "head_coverage", "body_size", "pca_body_size")
+    )
     body, pca_body = (size if size >= support else UNKNOWN for size in (body, pca_body))
     return (
         int(support),
-        round(support / coverage) if min(support, coverage) > 1e-12 else UNKNOWN,
+        round(support / coverage) if min(support, coverage) > 0 and support < coverage * 2**62 else UNKNOWN,
         int(body),
         int(pca_body),
     )
+
+
+def _number(name: str, cell: Any) -> float:
+    """A share or a count, in any of the ways that spreadsheets write them."""
+    text, is_share = str(cell).strip(), name == "head_coverage"
+    if text.isdecimal() and len(text) < 16:
+        return int(text)
+    if text.lower() in ("", "none", "nan"):
+        return UNKNOWN
+    if not is_share and re.fullmatch(r"[1-9][0-9]{0,2}([,.'\s][0-9]{3})+", text):
+        if re.fullmatch(r"[0-9]+\.000", text):
+            raise ValueError(f"the {name} is {text!r}, where the point may set off decimals or thousands")
+        text = re.sub("[^0-9]", "", text)
+    try:
+        value = float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise ValueError(f"the {name} is {text!r}, not a number") from None
+    if not abs(value) < 2**62 or not (is_share or value.is_integer()):
+        raise ValueError(f"the {name} is {text!r}, not a {'share' if is_share else 'count'}")
+    return max(value, UNKNOWN)

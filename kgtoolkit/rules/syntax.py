@@ -43,9 +43,13 @@ ANYBURL = Syntax(
     _UNSAFE + "|, |^[A-Z](,|$)|,[A-Z]$|^me_myself_i$",
 )
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_LONGEST_RULE = 20_000
+_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+# The groups are atomic, and blanks are taken possessively, so that a broken rule fails in linear time.
+_END = r"(?<! ) *+\) *+(?:&|=>|$)"
 _OUR_ATOM = re.compile(
-    rf" *({_QUOTED}|[^(]+?) *\( *({_QUOTED}|\?\w+|.+?(?=, |,\?)) *, *({_QUOTED}|\?\w+|[^?].*?) *\) *(&|=>|$)"
+    rf" *+(?>({_QUOTED}|[^(]+?)(?<! ) *+\() *+(?>({_QUOTED}|\?\w+|.+?(?=, |,\?))(?= *+,)) *+, *+"
+    rf"({_QUOTED}|\?\w+|[^?].*?)(?={_END}) *+\) *+(&|=>|$)"
 )
 _AMIE_TERM = re.compile(rf"{_QUOTED}(?=  |$)|[^ ]+(?: [^ ]+)*")
 _ANYBURL_ATOM = re.compile(rf"({_QUOTED}|[^(]+)\((?:([A-Z]), ?({_QUOTED}|.+?)|({_QUOTED}|.+?), ?([A-Z]))\)(, | <= ?|$)")
@@ -67,11 +71,16 @@ def parse_rule(text: str) -> list[TextAtom]:
     True
     """
     text = text.strip(" ")
+    if len(text) > _LONGEST_RULE:
+        raise ValueError(f"a rule can have at most {_LONGEST_RULE:,} characters")
     parsers: list[Callable[[str], list[TextAtom] | None]] = [_parse_ours, _parse_anyburl, _parse_amie]
-    for parse in parsers:
-        if atoms := parse(text):
-            return atoms
-    raise ValueError("expected a rule such as p(?a, ?c) & q(?c, ?b) => r(?a, ?b), or one of AMIE's or AnyBURL's")
+    for spelling in dict.fromkeys((text, text.replace("\u00a0", " "))):  # Web pages hold no-break spaces.
+        for parse in parsers:
+            if atoms := parse(spelling):
+                return atoms
+    raise ValueError(
+        f"{text[:80]!r} is no rule such as p(?a, ?c) & q(?c, ?b) => r(?a, ?b), nor one of AMIE's or AnyBURL's"
+    )
 
 
 def _atoms(pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
@@ -113,7 +122,12 @@ def _parse_anyburl(text: str) -> list[TextAtom] | None:
 
 
 def _name(text: str) -> str:
-    return str(json.loads(text)) if text[0] == '"' and re.fullmatch(_QUOTED, text) else text
+    if text[0] != '"' or not re.fullmatch(_QUOTED, text):
+        return text
+    try:
+        return str(json.loads(text).encode().decode())  # Half a surrogate pair is no text.
+    except ValueError:
+        raise ValueError(f"the name {text[:80]} is in quotes, but no JSON string") from None
 
 
 def _term(text: str) -> Variable | str:

@@ -1,19 +1,23 @@
 """The one store of triples and quadruples that feeds both engines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Ints, strings, take, to_arrow
+from ..arrays import Ints, Mask, strings, take, to_arrow
 from ..progress import counted
+from .dates import column_names
 from .names import Names
+from .terms import are_iris, with_string_type
 from .timeline import NO_TIME, Precision, Timeline
 
 if TYPE_CHECKING:
+    import networkx
     import pandas
+    import rdflib
 
 SPLITS = ("train", "valid", "test")
 TRAIN, VALID, TEST = range(3)
@@ -79,11 +83,45 @@ class Graph:
 
     def to_frame(self) -> "pandas.DataFrame":
         """The facts by name. Times, graph names and splits get columns if the graph has any."""
-        return self.table().to_pandas()
+        return self.table(exact=True).to_pandas()
 
-    def table(self) -> pa.Table:
-        facts = self.facts
-        terms = pa.concat_arrays([self.entities.texts, self.literals.texts])
+    def to_rdflib(self, *, base: str | None = None) -> "rdflib.Graph":
+        """A `Dataset` if there are graph names. `base` is put before the names that are no IRIs. Times are refused."""
+        from .exporting import to_rdflib
+
+        return to_rdflib(self, base)
+
+    def to_networkx(self) -> "networkx.MultiDiGraph":
+        """An edge for each fact, with the other columns of `to_frame` as its attributes."""
+        from .exporting import to_networkx
+
+        return to_networkx(self)
+
+    def subgraph(self, kept: Mask) -> "Graph":
+        """Some of the facts, and only the names and times that they use."""
+        subject, relation, object_, start, end, graph_name, split = (column[kept] for column in self.facts)
+        entities, (subject, linked) = _used(len(self.entities), subject, object_)
+        literals, (stated,) = _used(len(self.literals), ~object_)
+        relations, (relation,) = _used(len(self.relations), relation)
+        graph_names, (graph_name,) = _used(len(self.graph_names), graph_name)
+        moments, (start, end) = _used(len(self.timeline), start, end)
+        unit = self.timeline.unit if len(moments) else Precision.STEP
+        return replace(
+            self,
+            entities=self.entities.subset(entities),
+            relations=self.relations.subset(relations),
+            literals=self.literals.subset(literals),
+            graph_names=self.graph_names.subset(graph_names),
+            timeline=Timeline(self.timeline.values[moments], self.timeline.precisions[moments], unit),
+            facts=Facts(subject, relation, np.where(object_ < 0, ~stated, linked), start, end, graph_name, split),
+        )
+
+    def table(self, *, exact: bool = False) -> pa.Table:
+        """With `exact`, literals get a type and times another header where they would else be misread."""
+        facts, literals = self.facts, self.literals.texts
+        if exact and not are_iris(self.relations.texts):
+            literals = with_string_type(literals)
+        terms = pa.concat_arrays([self.entities.texts, literals])
         columns = {
             "subject": take(self.entities.texts, facts.subject),
             "relation": take(self.relations.texts, facts.relation),
@@ -100,4 +138,16 @@ class Graph:
         ):
             if (ids >= 0).any():
                 columns[name] = texts.take(to_arrow(ids, missing=ids < 0))
-        return pa.Table.from_arrays(list(columns.values()), list(columns))
+        renamed = column_names(self.timeline) if exact else {}
+        return pa.Table.from_arrays(list(columns.values()), [renamed.get(name, name) for name in columns])
+
+
+def _used(count: int, *columns: Ints) -> tuple[Ints, list[Ints]]:
+    """The ids that the columns hold, and the columns as positions among those. Negative ids become -1."""
+    columns = tuple(np.maximum(column, -1) for column in columns)
+    is_used = np.zeros(count + 1, bool)
+    for column in columns:
+        is_used[column] = True
+    positions = np.cumsum(is_used, dtype=np.int32) - 1
+    positions[-1] = -1
+    return np.flatnonzero(is_used[:-1]), [positions[column] for column in columns]

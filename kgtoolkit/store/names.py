@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -185,8 +186,10 @@ class Names:
 
 
 def _spaced(name: str) -> str:
-    """Nobody types the no-break spaces that some names hold."""
-    return " ".join(name.split())
+    """Nobody types the no-break spaces, curly apostrophes or separate accents that some names hold."""
+    return " ".join(
+        name.split() if name.isascii() else unicodedata.normalize("NFC", name).replace("\u2019", "'").split()
+    )
 
 
 def _squashed(name: str) -> str:
