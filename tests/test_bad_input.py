@@ -274,5 +274,5 @@ def test_no_format_needs_pandas(tmp_path):
     for path in paths:
         kg.save(FACTS, path)
     (tmp_path / "g.ttl").write_text("[] <a:p> 1 .")
-    code = "import sys, kgtoolkit as kg; kg.load(*sys.argv[1:]); sys.exit('pandas' in sys.modules)"
+    code = "import sys, kgtoolkit as kg; kg.load(*sys.argv[1:]).sample(3); sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, *paths, tmp_path / "g.ttl"]).returncode == 0

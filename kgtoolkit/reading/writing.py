@@ -43,15 +43,18 @@ def check_graph_target(target: PathLike) -> str:
     return suffix
 
 
-def save(graph: Any, output: PathLike, *, base: str | None = None) -> None:
+def save(graph: Any, output: PathLike, *, base: str | None = None, sample: int | None = None, seed: int = 0) -> None:
     """Write a graph in the format of the file's extension. `.kg` is the saved graph, which opens without parsing.
 
     In RDF every name is an IRI. `base` is put before the names that are none.
+    With `sample`, only that many facts are written, as `Graph.sample` chooses them.
     """
     suffix, graph = check_graph_target(output), as_graph(graph)
     check_target(output, graph.files)
     if base is not None and suffix not in _SYNTAXES:
         raise OptionError("--base goes with an RDF file.")
+    if sample is not None:
+        graph = graph.sample(sample, seed=seed)
     with replacing(output) as scratch:
         if suffix == saved.SUFFIX:
             saved.write_saved(graph, scratch)

@@ -97,6 +97,12 @@ class Graph:
 
         return to_networkx(self)
 
+    def sample(self, facts: int, *, seed: int = 0) -> "Graph":
+        """A graph of that many of the facts, which keeps every relation and the neighbourhoods of its facts."""
+        from .sampling import sample
+
+        return sample(self, facts, seed)
+
     def subgraph(self, kept: Mask) -> "Graph":
         """Some of the facts, and only the names and times that they use."""
         subject, relation, object_, start, end, graph_name, split = (column[kept] for column in self.facts)
