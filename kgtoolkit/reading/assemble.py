@@ -18,9 +18,11 @@ from .times import UNREADABLE, read_times
 def assemble(parts: list[Part], options: ReadOptions, bad_lines: BadLines, files: tuple[Path, ...]) -> Graph:
     """Empties `parts` on the way, to free their memory."""
     rows, pool = sum(map(len, parts)), pa.default_memory_pool()
+    relations, relation = _sorted_ids([part.relation for part in parts])
+    for part in parts:
+        part.relation = Column.blank(0)
     pool.release_unused()
     entities, literals, subject, object_ = _terms(parts)
-    relations, relation = _sorted_ids([part.relation for part in parts])
     graph_names, graph_name = strings([]), np.broadcast_to(np.int32(DEFAULT_GRAPH), rows)
     if any(part.graph_name for part in parts):
         graph_names, graph_name = _sorted_ids([part.graph_name or Column.blank(len(part)) for part in parts])

@@ -52,7 +52,8 @@ class Prefixes:
     def covering(self, iris: Iterable[str]) -> "Prefixes":
         """These prefixes, and a new one, named after the host, for each namespace that lacks one."""
         declared = dict(self.declared)
-        spaces = {found[0] for iri in iris if self.shorten(iri) == iri and (found := _NAMESPACE.match(iri))}
+        known = tuple(self._namespaces.values())
+        spaces = {found[0] for iri in iris if not iri.startswith(known) and (found := _NAMESPACE.match(iri))}
         for namespace in sorted(spaces):
             words = re.findall(r"[a-z][a-z0-9]*", namespace.split("/")[2].lower().removeprefix("www."))
             stem = prefix = words[0] if words else "ns"
