@@ -131,7 +131,7 @@ FRAME = pd.DataFrame({"head": ["a", "b"], "relation": "r", "tail": [1, 2]})
         [Fact(1, "a", "r"), Fact(2, "b", "r")],
         [(b"a", "r", np.int64(1)), ("b", "r", 2.0, pd.NaT)],
         nx.from_pandas_edgelist(FRAME, "head", "tail", "relation", nx.DiGraph),
-        nx.MultiDiGraph([("a", 1, "r", {"weight": 2}), ("b", 2, "r", {})]),
+        nx.MultiDiGraph([("a", 1, "r", {"weight": 2, "source": "a book"}), ("b", 2, "r", {})]),
         nx.DiGraph([("a", 1, {"label": "r", "source": "a book"}), ("b", 2, {"label": "r"})]),
     ],
     ids=range(11),

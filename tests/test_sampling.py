@@ -72,6 +72,11 @@ def test_literals_and_bookkeeping_take_at_most_half():
     assert counts["name"] + counts[TYPE] == 200
 
 
+def test_a_sample_keeps_only_its_own_labels():
+    sample = kg.load(families(50), labels={f"a{n}": f"Ann {n}" for n in range(50)}).sample(20)
+    assert set(sample.entities.labels) == {name for name in sample.entities if name[0] == "a"} != set()
+
+
 def test_the_command_samples_by_its_seed_alone(run, write, tmp_path):
     lines = ["\t".join(fact) + "\n" for fact in families(100)]
     texts = []

@@ -50,8 +50,10 @@ def workbook(tmp_path):
         "day,month,year,h,r,t\n5,3,2014,Ada,visits,Oslo\n25,3,2014,Bo,visits,007\n",
         "\ufeffs,p,o,time\nAda,visits,Oslo,2014-03-05\n\ufeffs,p,o,time\nBo,visits,007,2014-03-25\n",
         "s,p,o,time" + "," * 2000 + "\nAda,visits,Oslo,2014-03-05" + "," * 2000 + "\nBo,visits,007,2014-03-25\n",
+        "| s | p | o | date |\n|---|:---|---|---|\n| Ada | visits | Oslo | 2014-03-05 |\n|Bo|visits|007|2014-03-25|\n",
+        '"Ada" , "visits", "Oslo" ,"2014-03-05" \nBo,visits,007,2014-03-25\n',
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_table_gives_the_clean_files_facts(write, text):
     assert rows(kg.load(write("g.csv", text))) == EVENTS
@@ -100,10 +102,12 @@ def test_a_table_gives_the_clean_files_facts(write, text):
             None,
             None,
         ),
+        ("a,r,b,2014-03-05,100\nb,r,b,2014-03-06,250\n", "ends before it starts.*--columns", None, None),
+        ("@prefix : <http://a.test/> .\n:a :r :b .\n", "end its name in .ttl", None, None),
         ("1,5;r;2,5\n", "both ',' and ';'.*sep=;", None, None),
         ("a,r,b,1\na,r,b,1.000\na,r,b,2\n", "line 2: '1.000' is no time", None, None),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_an_ambiguous_table_names_the_cause_and_the_way_out(write, text, message, options, expected):
     with pytest.raises(kg.InputError, match=message):
@@ -120,6 +124,7 @@ def test_an_ambiguous_table_names_the_cause_and_the_way_out(write, text, message
         ('a\tr\t"Big\nb\tr\t12"\n', [("a", "r", '"Big'), ("b", "r", '12"')]),
         ('"a\tr\tb"\nc\tr\td\t2014\n', [('"a', "r", 'b"', ""), ("c", "r", "d", "2014")]),
         ("<a>\t<r>\t<b>.\n<b>\t<r>\t<c> .\n", [("<a>", "<r>", "<b>"), ("<b>", "<r>", "<c>")]),
+        ("# 1\tr\tb\nc\tr\td\n", [("# 1", "r", "b"), ("c", "r", "d")]),
         ("a\tr\tb\ns\tr\to\n", [("a", "r", "b"), ("s", "r", "o")]),
         ("Zoe\u0308\tr\tb\nZo\u00eb\tr\tb\nA\u030a\tr\tb\n", [("A\u030a", "r", "b"), ("Zo\u00eb", "r", "b")]),
         ("s\tp\to\tyear\na\tr\tb\t476\n", [("a", "r", "b", "0476")]),

@@ -36,12 +36,13 @@ class Cells:
         return [column.text(number) for column in self.columns]
 
     def without_blank_rows(self) -> "Cells":
-        """Nor the fence around a table that was copied from Markdown."""
+        """Nor the fences and the ruler of a table that was copied from Markdown."""
         if not len(self):
             return self
-        empty = matches(self.columns[0].texts, r"^(```\w*)?$")[self.columns[0].codes]
-        for column in self.columns[1:] if empty.any() else ():
-            empty &= is_blank(column)
+        empty = np.ones(len(self), bool)
+        for column in self.columns:
+            if empty.any():
+                empty &= matches(column.texts, r"^(```\w*|:?---+:?)?$")[column.codes]
         return self.rows(~empty)
 
     def rows(self, chosen: Mask) -> "Cells":

@@ -1,6 +1,5 @@
 """Labels to show beside opaque names: those that the graph states, and those of a table."""
 
-import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from ..arrays import Strings, matches, strings, take
 from ..errors import InputError
 from ..progress import note
 from ..store.graph import Facts, Graph
-from ..store.names import WELL_KNOWN_PREFIXES, Names, local_name
+from ..store.names import WELL_KNOWN_PREFIXES, local_name
 from ..store.terms import literal_parts
 from .cells import Cells, from_blocks
 from .header import squashed
@@ -76,9 +75,7 @@ def with_labels(graph: Graph, labels: Mapping[str, str]) -> Graph:
     found = {}
     if _has_short_forms(graph, [strings(given)]):
         found = {name: given[form] for name, *forms in _forms(graph) for form in forms if form in given}
-    merged = {**graph.entities.labels, **found, **given}
-    entities, relations = (Names(n.kind, n.texts, n.prefixes, merged) for n in (graph.entities, graph.relations))
-    return dataclasses.replace(graph, entities=entities, relations=relations)
+    return graph.labelled({**graph.entities.labels, **found, **given})
 
 
 def _header(cells: Cells) -> tuple[int, list[str]]:

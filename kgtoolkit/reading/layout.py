@@ -109,13 +109,12 @@ def _from_roles(stated: list[str], cells: Cells) -> dict[str, int]:
 def _after_titles(cells: Cells) -> int:
     """Titles, comments and numbered column names come before the facts."""
     row = 0
-    while not cells.header and row < min(len(cells) - 1, _HEADER_ROWS):
+    while not cells.header and len(cells.columns) >= 3 and row < min(len(cells) - 1, _HEADER_ROWS):
         names = cells.row(row)
-        is_comment = names[0] == "#" or names[0].startswith("# ")
+        is_comment = names[0].partition(" ")[0] == "#" and (not names[2] or _uses(cells.columns[1], row) == 1)
         is_numbering = is_placeholder(names) and not all(cell.isdigit() for cell in cells.row(row + 1) if cell)
-        if not (
-            is_comment or is_numbering or sum(map(bool, names)) == 1 or (names[0].endswith(":") and not any(names[2:]))
-        ):
+        is_title = sum(map(bool, names)) == 1 or (names[0].endswith(":") and not any(names[2:]))
+        if not (is_comment or is_numbering or is_title):
             break
         note(f"{cells.place(row)}: taken for a title, not a fact.")
         row += 1

@@ -172,6 +172,8 @@ def _read_file(options: ReadOptions, bad_lines: BadLines, path: Path) -> list[Pa
         first = next(blocks, b"")
         if suffix in LINE_FORMATS or (not options.columns and starts_with_statement(first)):
             return list(read_lines(path, chain([first], blocks), LINE_FORMATS.get(suffix, "nq"), options, bad_lines))
+        if re.match(rb"(?:\s|#.*)*+(@prefix|@base|PREFIX|<\?xml) ", first):
+            raise InputError(f"{path} is no table. If it is Turtle or RDF/XML, end its name in .ttl or .rdf.")
         cells = from_blocks(path, chain([first], blocks), bad_lines, 3, options.threads)
         return read_table(cells, options.columns, bad_lines)
 

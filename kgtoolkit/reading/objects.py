@@ -99,14 +99,16 @@ def _from_networkx(graph: Any, options: ReadOptions, bad_lines: BadLines) -> lis
         ]
     names = list(dict.fromkeys(name for row in rows for name in row))
     if not options.columns and "relation" not in named_columns(names):
-        worded = [name for name in names[2:] if any(isinstance(row.get(name), str) for row in rows)]
-        worded = [name for name in worded if names.index(name) not in named_columns(names).values()]
-        if worded and worded != ["key"]:
-            raise InputError(
-                f"No edge attribute is called relation. Name the one that holds it, as in "
-                f"columns='subject,{worded[0]},object'."
-            )
-        rows = [row | {"relation": row.pop("key", None) if worded else PLAIN_EDGE} for row in rows]
+        if rows and all(isinstance(row.get("key"), str) for row in rows):
+            rows = [{"relation" if name == "key" else name: value for name, value in row.items()} for row in rows]
+        else:
+            unknown = [name for number, name in enumerate(names) if number not in named_columns(names).values()]
+            if worded := [name for name in unknown if any(isinstance(row.get(name), str) for row in rows)]:
+                raise InputError(
+                    "No edge attribute is called relation. Name the one that holds it, as in "
+                    f"columns='subject,{worded[0]},object'."
+                )
+            rows = [row | {"relation": PLAIN_EDGE} for row in rows]
     cells = from_rows(rows, "the networkx graph")
     cells.place = lambda row: f"the edge from {rows[row]['subject']!r} to {rows[row]['object']!r}"
     if alone := sum(degree == 0 for _, degree in graph.degree):

@@ -165,7 +165,9 @@ def _records(
             if _OPEN_QUOTE.search(line):
                 cells, taken = _quoted_record(lines[number : number + _CELL_LINES], dialect.width) or (cells, 1)
         else:
-            further = (lines[position] + "\n" for position in range(number, len(lines)))
+            if '" ' in line:  # The csv module allows blanks before a cell's quotes, but not after them.
+                line = re.sub(rf"({_QUOTED}) +(?=[{separator}]|$)|({_QUOTED})", r"\1\2", line)
+            further = chain([line + "\n"], (lines[position] + "\n" for position in range(number + 1, len(lines))))
             reader = csv.reader(further, delimiter=separator, skipinitialspace=True, strict=True)
             try:
                 cells, taken = next(reader), reader.line_num

@@ -82,7 +82,15 @@ def read_times(parts: list[Part], options: ReadOptions, bad_lines: BadLines) -> 
         values = np.where(precisions >= unit, floor(values, unit), values)
         precisions = np.minimum(precisions, unit)
     (values, precisions), moments[list(parsed)] = distinct_rows([values, precisions])
-    return Timeline(values, precisions.astype(np.int8), unit), moments[codes[0]], moments[codes[1]]
+    start, end = moments[codes]
+    backwards = (end >= 0) & (end < start)
+    if backwards.sum() > ((start >= 0) & (end > start)).sum() and not source(backwards)[0].has_named_times:
+        part, row = source(backwards)
+        raise InputError(
+            f"{part.place(row)}: the fact ends before it starts, as most here do. If the last column is no end, "
+            "say which is which with --columns, as in subject,relation,object,time,-."
+        )
+    return Timeline(values, precisions.astype(np.int8), unit), start, end
 
 
 def typed_time_parser(texts: list[str], date_format: str | None, place: Callable[[str], str]) -> Callable[[str], str]:

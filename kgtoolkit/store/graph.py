@@ -1,5 +1,6 @@
 """The one store of triples and quadruples that feeds both engines."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -102,6 +103,11 @@ class Graph:
         from .sampling import sample
 
         return sample(self, facts, seed)
+
+    def labelled(self, labels: Mapping[str, str]) -> "Graph":
+        """With these labels, by full name, in place of its own."""
+        entities, relations = (Names(n.kind, n.texts, n.prefixes, labels) for n in (self.entities, self.relations))
+        return replace(self, entities=entities, relations=relations)
 
     def subgraph(self, kept: Mask) -> "Graph":
         """Some of the facts, and only the names and times that they use."""

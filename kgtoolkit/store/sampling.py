@@ -48,7 +48,14 @@ def sample(graph: "Graph", size: int, seed: int) -> "Graph":
             turns[crowding[turns[crowding] >= 0]] += size + 1
         kept = np.zeros(len(graph), bool)
         kept[np.argpartition(turns, size)[:size]] = True
-        return graph.subgraph(kept)
+        return _with_own_labels(graph.subgraph(kept))
+
+
+def _with_own_labels(graph: "Graph") -> "Graph":
+    """A saved sample should hold nothing of the entities that it has left out."""
+    known = graph.entities.labels
+    labels = {name: known[name] for name in (*graph.entities, *graph.relations) if name in known} if known else {}
+    return graph.labelled(labels)
 
 
 def _offers(graph: "Graph", size: int, chance: np.random.Generator) -> tuple[Ints, Ints]:
