@@ -136,6 +136,11 @@ def test_tab_separated_text_keeps_what_it_means(write, text, expected):
     assert rows(kg.load(write("g.tsv", text))) == expected
 
 
+def test_names_that_look_alike_stay_apart_with_a_note(write, notes):
+    assert rows(kg.load(write("g.csv", "7,knows,7.0\n7,Knows.,8\n"))) == [("7", "Knows.", "8"), ("7", "knows", "7.0")]
+    assert "'7.0' is read as a name" in notes.text and "differ only in their spelling" in notes.text
+
+
 def test_stray_quotes_never_hide_a_broken_line(write):
     with pytest.raises(kg.InputError, match="line 2: expected 3 columns, found 2"):
         kg.load(write("g.tsv", 'a\tr\t"Big\nb\tr\nc\tr\t12"\nd\tr\te\n'))

@@ -31,7 +31,12 @@ def join_spellings(parts: list[Part]) -> None:
 
 
 def note_look_alikes(parts: list[Part]) -> None:
-    """`knows`, `Knows` and `knows.` stay three relations, but are more often one that was typed by hand."""
+    """`7` and `7.0` stay two names, and so do `knows` and `Knows`, though each pair may have been meant as one."""
+    for texts in (column.texts for part in parts for column in (part.subject, part.object)):
+        if (is_respelled := matches(texts, r"^[0-9]+\.0$|^[0-9](\.[0-9]+)?E\+[0-9]+$")).any():
+            name = texts[int(is_respelled.argmax())].as_py()
+            note(f"{name!r} is read as a name, as typed. If it is an id, a spreadsheet may have changed it.")
+            break
     seen: dict[str, str] = {}
     for name in (name for part in parts for name in _without_terms(part.relation.texts)):
         word = re.sub(r"(?<=\w)\.$", "", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
