@@ -93,6 +93,16 @@ def test_cutting_lines_equals_parsing_each_strictly(tmp_path_factory, lines, syn
     assert (statements(graph), graph.skipped_lines) == (expected, broken)
 
 
+def test_a_dump_that_is_called_turtle_has_lines_that_can_be_skipped(write):
+    sound = "".join(f"<a:s> <a:p> <a:{number}> .\n" for number in range(4000))
+    path = write("g.ttl", f'{sound}<a:s> <a:p> oops .\n<a:s> <a:p> "x" .\n')
+    with pytest.raises(kg.InputError, match=r"line 4001.*--skip-bad-lines"):
+        kg.load(path)
+    assert {"facts": 4001, "skipped_lines": 1}.items() <= kg.load(path, skip_bad_lines=True).info().items()
+    turtle = write("g.ttl", f"{sound}<a:s> <a:p> 1 ;\n<a:q> 2 .\n")
+    assert len(kg.load(turtle)) == len(kg.load(turtle, skip_bad_lines=True)) == 4002
+
+
 def test_anonymous_nodes_get_the_same_names_each_time(write):
     path = write("g.ttl", "_:anon0 <a:p> [ <a:p> [ <a:q> 1 ] ], [] .")
     assert statements(kg.load(path)) == statements(kg.load(path)) and len(kg.load(path).entities) == 4

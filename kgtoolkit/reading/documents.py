@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 from xml.parsers import expat
@@ -25,10 +25,40 @@ _ENTITY = re.compile(rb"""<!ENTITY[\s%]*+(\S+)\s+(?:"([^"]*)"|'([^']*)'|(SYSTEM|
 
 
 def read_document(path: Path, syntax: str, options: ReadOptions, bad_lines: BadLines) -> list[Part]:
+    """DBpedia calls its N-Triples Turtle. As lines they are read faster, and a broken one can be skipped."""
+    if syntax != "ttl" or not path.is_file() or not _starts_as_lines(path, options):
+        return _parsed(path, syntax, options, bad_lines)
+    broken, parts, line_error = BadLines(bad_lines.skip), [], None
+    try:
+        parts = list(statements.read_lines(path, text_blocks(path, options.encoding), "nt", options, broken))
+        if not broken.count:
+            return parts
+    except InputError as error:
+        line_error = error
+    try:
+        return _parsed(path, syntax, options, BadLines(skip=False))  # It may go on as true Turtle.
+    except InputError as error:
+        if line_error and str(line_error).partition(": ")[0] == str(error).partition(": ")[0]:
+            raise line_error from None
+        if not line_error and broken.count <= max(sum(map(len, parts)) // 100, 2):
+            bad_lines.count, bad_lines.first = bad_lines.count + broken.count, bad_lines.first or broken.first
+            return parts
+        if line_error:
+            raise
+    return _parsed(path, syntax, options, bad_lines)
+
+
+def _starts_as_lines(path: Path, options: ReadOptions) -> bool:
+    with closing(utf8_blocks(path, options.encoding)) as blocks:
+        first = next(blocks, b"")[: 1 << 16].replace(b"\r", b"")
+    return statements.starts_with_statement(first) and not re.search(rb"[;,\[]\n|\n(?i:@?prefix|@?base)", first)
+
+
+def _parsed(path: Path, syntax: str, options: ReadOptions, bad_lines: BadLines) -> list[Part]:
     """Relative IRIs are resolved against the file's own address."""
     import pyoxigraph
 
-    blocks = utf8_blocks(path, options.encoding)
+    blocks: Iterator[bytes] = utf8_blocks(path, options.encoding)
     first = next(blocks, b"")
     if syntax == "rdf" and re.match(rb"\s*(@prefix|@base|PREFIX|#)", first):
         syntax = "ttl"  # Ontology editors call both .owl.

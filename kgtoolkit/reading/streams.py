@@ -2,7 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ def raw_blocks(path: Path) -> Iterator[bytes]:
             yield block
 
 
-def utf8_blocks(path: Path, encoding: str) -> Iterator[bytes]:
+def utf8_blocks(path: Path, encoding: str) -> Generator[bytes, None, None]:
     """Blocks of valid UTF-8 without a byte order mark."""
     for number, text in enumerate(codecs.iterdecode(raw_blocks(path), encoding)):
         yield (text if number else text.removeprefix("\ufeff")).encode()
