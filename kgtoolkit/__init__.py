@@ -17,8 +17,10 @@ _MODULES = {
     "OptionError": "errors",
     "UnknownNameError": "errors",
     "apply_rules": "rules.applying",
+    "audit": "predict.auditing",
     "evaluate": "evaluation.evaluate",
     "find_synonyms": "synonyms.finding",
+    "forecast": "predict.forecasting",
     "load": "reading.load",
     "load_model": "predict.model",
     "load_rules": "rules.files",
@@ -40,6 +42,8 @@ if TYPE_CHECKING:
     from .errors import UnknownNameError as UnknownNameError
     from .evaluation.evaluate import evaluate as evaluate
     from .evaluation.evaluate import split as split
+    from .predict.auditing import audit as audit
+    from .predict.forecasting import forecast as forecast
     from .predict.model import Model as Model
     from .predict.model import load_model as load_model
     from .predict.train import train as train

@@ -21,3 +21,8 @@ def changed(settings: Any, changes: dict[str, Any]) -> Any:
             kind = "a whole number" if types[name] is int else "a number"
             raise OptionError(f"{name} must be {kind}, not {value!r}.") from None
     return dataclasses.replace(settings, **values)
+
+
+def part_of(settings: Any, kind: type) -> Any:
+    """Those of the settings that belong to one of their base classes."""
+    return kind(**{field.name: getattr(settings, field.name) for field in dataclasses.fields(kind)})

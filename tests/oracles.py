@@ -166,3 +166,25 @@ def chronor_loss(weights, examples, power, regularisation, smoothing):
         total += np.log(np.exp(scores).sum()) - scores[object_] + regularisation * (np.array(lengths) ** power).sum()
     changes = np.linalg.norm(np.diff(times[:-1], axis=0), axis=2) ** power
     return total / len(examples) + smoothing * changes.sum(axis=1).mean()
+
+
+def gap(body, head):
+    """Between two events (subject, relation, object, first, last)."""
+    return min((b - h for b in range(body[3], body[4] + 1) for h in range(head[3], head[4] + 1)), key=abs)
+
+
+def temporal_rules(events, windows):
+    """{(head relation, body relation, body is reversed, window): (support, body size, covered heads, PCA body)}"""
+    rules, relations = {}, {event[1] for event in events}
+    for head, body, is_reversed, (low, high) in product(relations, relations, (False, True), windows):
+        heads, bodies = ([event for event in events if event[1] == relation] for relation in (head, body))
+        ends = {b: (b[2], b[0]) if is_reversed else (b[0], b[2]) for b in bodies}
+        hits = [
+            (b, h) for b in bodies for h in heads if b != h and ends[b] == (h[0], h[2]) and low <= gap(b, h) <= high
+        ]
+        side = int(len({h[2] for h in heads}) > len({h[0] for h in heads}))
+        judged = sum(ends[b][side] in {h[2 * side] for h in heads} for b in bodies)
+        if hits:
+            measures = len({b for b, _ in hits}), len(bodies), len({h for _, h in hits}) / len(heads), judged
+            rules[head, body, is_reversed, (low, high)] = measures
+    return rules

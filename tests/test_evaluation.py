@@ -49,7 +49,7 @@ def test_ranks_equal_the_naive_ones_with_ties_and_nan(seed):
 
 
 def test_chronors_reported_ranks_equal_the_naive_ones(example):
-    model = kg.train(example, epochs=3, dim=8, learn_all=False, device="cpu")
+    model = kg.train(example, method="chronor", epochs=3, dim=8, learn_all=False, device="cpu")
     expected = naive_ranks(
         lambda e, r, inverse, t: oracles.chronor_scores(model.learnt.predictor.weights, e, 2 * r + inverse, t),
         kg.split(example),

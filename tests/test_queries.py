@@ -60,7 +60,8 @@ def test_two_open_slots_are_refused(model):
         model.predict(subject="Ada Alder", relation="visits")
 
 
-def test_an_unseen_time_is_answered_and_says_how(model, notes):
+def test_chronor_answers_an_unseen_time_and_says_how(example, notes):
+    model = kg.train(example, method="chronor", dim=4, epochs=1, device="cpu")
     late, last = (model.predict(subject="Ada Alder", relation="visits", time=t) for t in ("2030-01-01", "2024-06-24"))
     assert "nearest time it has: 2024-06-24" in notes.text
     assert [row["score"] for row in late] == [row["score"] for row in last]
@@ -72,7 +73,8 @@ def test_a_vague_time_says_how_it_is_taken(model, notes):
     assert "2024 is taken as 2024-01-01" in notes.text
 
 
-def test_probabilities_are_calibrated():
+@pytest.mark.parametrize("method", ["chronor", "combined"])
+def test_probabilities_are_calibrated(method):
     """Each person's event goes to their own favourite six times in ten, and otherwise anywhere."""
     chance = random.Random(0)
 
@@ -81,7 +83,7 @@ def test_probabilities_are_calibrated():
         return f"p{person}", "r", f"t{person if chance.random() < 0.6 else chance.randrange(20)}", step
 
     facts = [event(step) for step in range(400) for _ in range(10)]
-    model = kg.train(facts, dim=32, epochs=6, learn_all=False, device="cpu")
+    model = kg.train(facts, method=method, dim=32, epochs=6, learn_all=False, device="cpu")
     fresh = [event(chance.randrange(400)) for _ in range(2000)]
     best = model.predict_many([(s, r, "?", t) for s, r, _, t in fresh], top=1).to_frame()
     assert best.probability.mean() == pytest.approx(np.mean(best.answer == [f[2] for f in fresh]), abs=0.08)
@@ -90,7 +92,9 @@ def test_probabilities_are_calibrated():
 def test_vectors_come_with_their_names(model, example):
     entities = model.vectors().to_frame().query("kind == 'entity'")
     assert entities.name.tolist() == list(example.entities)
-    np.testing.assert_array_equal(np.stack(entities.vector), model.learnt.predictor.weights.entities.flatten(1))
+    np.testing.assert_array_equal(
+        np.stack(entities.vector), model.learnt.predictor.embedding.weights.entities.flatten(1)
+    )
 
 
 @pytest.fixture
@@ -120,7 +124,7 @@ def test_a_failed_save_leaves_the_earlier_model_whole(model, example, saved, mon
     def full_disk(*arguments, **options):
         raise OSError(28, "No space left on device")
 
-    other = kg.train(example, dim=4, epochs=1, device="cpu")
+    other = kg.train(example, method="chronor", dim=4, epochs=1, device="cpu")
     monkeypatch.setattr("pathlib.Path.write_text", full_disk)
     with pytest.raises(kg.JobError, match="No space"):
         other.save(saved)

@@ -10,7 +10,6 @@ from strategies import small_graphs
 
 import kgtoolkit as kg
 from kgtoolkit.example import example_facts
-from kgtoolkit.predict.weighing import Weigher
 from kgtoolkit.rules.listing import Rules
 from kgtoolkit.rules.predictive import RuleSettings, predictive_rules
 from kgtoolkit.rules.traits import Traits
@@ -102,12 +101,7 @@ def test_the_weigher_learns_what_the_totals_miss():
         facts += [(f"o{town}.{number}", "in", f"t{town}") for number in range(5)]
         facts += [(person, "holds", f"o{town}.{number}") for number, person in enumerate(chance.sample(people, 5))]
     model = kg.train(facts, method="rules", max_atoms=3, learn_all=False)
-    unweighed = dataclasses.replace(model.learnt.predictor, weigher=Weigher.neutral(6))
+    unweighed = dataclasses.replace(model.learnt.predictor, weigher=None)
     reports = model.report, kg.Model(dataclasses.replace(model.learnt, predictor=unweighed)).evaluate(facts)
     weighed, plain = (report.by_relation().to_frame().set_index("relation").hits_at_1["holds"] for report in reports)
     assert weighed > plain + 0.1
-
-
-def test_a_graph_with_times_is_refused(example):
-    with pytest.raises(kg.JobError, match="without time"):
-        kg.train(example, method="rules")

@@ -11,16 +11,16 @@ from kgtoolkit.embed.settings import Settings
 from kgtoolkit.embed.tuning import RANGES, tune
 from kgtoolkit.example import example_facts
 
-SMALL = {"dim": 16, "epochs": 3, "device": "cpu"}
+SMALL = {"method": "chronor", "dim": 16, "epochs": 3, "device": "cpu"}
 
 
 def same_weights(first, second):
-    return all(map(torch.equal, first.learnt.predictor.weights, second.learnt.predictor.weights))
+    return all(map(torch.equal, first.learnt.predictor.embedding.weights, second.learnt.predictor.embedding.weights))
 
 
 @pytest.mark.parametrize("changes", [{}, {"k": 3}, {"k": 4}, {"regulariser": "3-norm"}, {"negatives": 32}])
 def test_training_learns_the_example(example, changes):
-    assert kg.train(example, dim=32, epochs=10, learn_all=False, device="cpu", **changes).report.test.mrr > 0.3
+    assert kg.train(example, learn_all=False, **SMALL | {"dim": 32, "epochs": 10} | changes).report.test.mrr > 0.3
 
 
 @pytest.mark.parametrize("negatives", [0, 32])
@@ -31,7 +31,7 @@ def test_the_seed_fixes_the_weights(example, negatives):
 
 @pytest.mark.parametrize("negatives", [0, 32])
 def test_a_killed_run_resumes_to_the_same_weights(example, tmp_path, notes, negatives):
-    options = {"dim": 16, "epochs": 25, "patience": 0, "negatives": negatives, "device": "cpu", "threads": 1}
+    options = SMALL | {"epochs": 25, "patience": 0, "negatives": negatives, "threads": 1}
     script = f"import kgtoolkit, sys; kgtoolkit.train('example', save=sys.argv[1], **{options})"
     with subprocess.Popen([sys.executable, "-c", script, tmp_path]) as process:
         while not any(tmp_path.glob("checkpoint-*")) and process.poll() is None:

@@ -27,9 +27,15 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
     "Training",
     option("--save", metavar="FOLDER", help="Keep the model here, and checkpoints on the way."),
     option(
-        "--method", type=click.Choice(["chronor", "rules"]), help="Rules need a graph without time.  [default: chronor]"
+        "--method",
+        type=click.Choice(["combined", "chronor", "rules"]),
+        help="[default: combined; chronor with --preset paper]",
     ),
-    option("--preset", type=click.Choice(["quick", "paper"]), help="[default: paper on a GPU, quick on the CPU]"),
+    option(
+        "--preset",
+        type=click.Choice(["quick", "paper"]),
+        help="The size of ChronoR.  [default: paper on a GPU, quick on the CPU]",
+    ),
     option("--dim", type=int, metavar="N", help="Points in an entity's embedding: the paper's n."),
     option("--k", type=int, metavar="2|3|4", help="Dimensions of a point.  [default: 2]"),
     option("--epochs", type=int, metavar="N", help="At most; training stops early when valid stops improving."),
@@ -39,7 +45,7 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
         metavar="NAME=VALUE",
         help="Any other setting: batch_size, learning_rate, regulariser, regularisation, time_smoothing, "
         "relation_share, negatives, patience, start. "
-        "For rules: max_atoms, min_support, min_confidence, rules_per_fact.",
+        "For rules: max_atoms, min_support, min_confidence, rules_per_fact, history_examples.",
     ),
     option("--tune", is_flag=True, help="Choose the regularisation, time smoothing and relation share on valid."),
     option("--tune-minutes", type=float, metavar="M", help="The time that tuning may take.  [default: 10]"),
@@ -71,7 +77,7 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
 @shared.writing()
 @shared.running(is_random=True)
 def link_predict(**options: Any) -> None:
-    """Predict missing links, in time or not, with ChronoR or with rules.
+    """Predict missing links, in time or not, with ChronoR, rules or both.
 
     \b
     Train and evaluate:  kgtool link-predict --kg example --save model/
@@ -146,7 +152,7 @@ def _check_usage(options: Options) -> bool:
     if "model" in options:
         unused.append(("a new model, since a saved one keeps its unit", ("time_unit",)))
     if options.get("method") == "rules":
-        unused.append(("--method chronor", ("export_vectors",)))
+        unused.append(("--method combined or chronor", ("export_vectors",)))
     if asks or "queries" in options:
         unused.append(("metrics, not with a query", ("by_relation",)))
     else:

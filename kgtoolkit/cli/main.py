@@ -16,7 +16,9 @@ from .. import __version__
 from ..errors import KGToolkitError, OptionError
 from ..progress import printable
 from .apply_rules import apply_rules
+from .audit import audit
 from .convert import convert
+from .forecast import forecast
 from .info import info
 from .link_predict import link_predict
 from .merge import merge
@@ -53,7 +55,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[info, mine_rules, apply_rules, synonyms, merge, link_predict, convert],
+    commands=[info, mine_rules, apply_rules, synonyms, merge, link_predict, forecast, audit, convert],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="kgtool")

@@ -15,6 +15,8 @@ from .options import option
     "Rules",
     option("--head", multiple=True, metavar="RELATION", help="Only rules with this head."),
     option("--top", type=int, metavar="N", help="Only the N most confident rules."),
+    option("--temporal", is_flag=True, help="Rules between two events instead: the same day, before or after."),
+    option("--gaps", metavar="LIST", help="Where --temporal's windows end, in units of time, as in 1,7.  [default: 7]"),
 )
 @shared.selecting
 @shared.writing(*shared.RULE_FORMATS)
@@ -25,6 +27,12 @@ def mine_rules(**options: Any) -> None:
     from .output import Output
 
     output = Output.chosen(options)
+    if options.get("temporal") and output.format in shared.RULE_FORMATS:
+        raise click.UsageError(f"The format {output.format} cannot hold the gaps of --temporal rules.")
+    if "gaps" in options:
+        if not options.get("temporal"):
+            raise click.UsageError("--gaps goes with --temporal.")
+        options["gaps"] = [click.INT(gap) for gap in options["gaps"].split(",")]
     graph = shared.load_graph(options)
     output.protect(graph.files)
     output.write(mining.mine_rules(graph, **options))

@@ -19,16 +19,20 @@ def learnt_steps(events: Events, count: int) -> Ints:
     return np.flatnonzero(np.cumsum(opened - closed))
 
 
+def relation_priors(events: Events, count: int) -> Tensor:
+    return torch.from_numpy(np.log1p(np.bincount(events.relation, minlength=count))).float()
+
+
 class ChronoRScorer:
     """A step that training never met is scored as the nearest one that it did."""
 
-    scores_given_the_relation = True  # It learns who, given the relation, but not how common the relation is.
     evidence = None
 
     def __init__(self, weights: Weights, learnt: Events, steps: Steps) -> None:
         self.weights = weights
         self.device = weights.entities.device
         self.numbers_per_fact = weights.static[0].numel()
+        self._priors = relation_priors(learnt, len(weights.static) // 2).to(self.device)
         known = learnt_steps(learnt, len(steps))
         rows = known[nearest(steps.values[known], steps.values)] if len(known) else np.full(len(steps), len(steps))
         self._time_rows = np.append(rows, len(steps))
@@ -38,11 +42,13 @@ class ChronoRScorer:
         return self.vectors(queries) @ self.weights.entities.flatten(1).T
 
     def of_answers(self, queries: Queries, answers: Ints) -> Tensor:
-        """(queries,)"""
-        return (self.vectors(queries) * self.weights.entities.flatten(1)[self._on_device(answers)]).sum(1)
+        """(queries,). The weights say who, given the relation, but not how common the relation is. This adds that."""
+        scores = (self.vectors(queries) * self.weights.entities.flatten(1)[self._on_device(answers)]).sum(1)
+        return scores + self._priors[self._on_device(queries.relation)]
 
     def vectors(self, queries: Queries) -> Tensor:
-        ids = self._on_device(np.stack([queries.entity, queries.label, self._time_rows[queries.time]]))
+        rows = self._time_rows[np.minimum(queries.time, len(self._time_rows) - 2)]  # A future time is as the last.
+        ids = self._on_device(np.stack([queries.entity, queries.label, rows]))
         return query_vectors(self.weights, *ids)
 
     def _on_device(self, ids: Ints) -> Tensor:

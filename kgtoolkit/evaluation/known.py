@@ -23,6 +23,10 @@ class Queries(NamedTuple):
     def label(self) -> Ints:
         return 2 * self.relation + self.inverse
 
+    def triples(self, answers: Ints) -> tuple[Ints, Ints, Ints]:
+        """The subjects, relations and objects of the facts that these answers would make."""
+        return np.where(self.inverse, answers, self.entity), self.relation, np.where(self.inverse, self.entity, answers)
+
     def alike_together(self) -> Ints:
         """An order in which equal queries share a batch, so that a scorer need answer them only once."""
         return np.argsort(row_keys([self.label, self.entity]), kind="stable")
@@ -53,7 +57,7 @@ class KnownAnswers:
     def at_their_time(self, queries: Queries) -> tuple[Ints, Ints]:
         """Pairs of a query's row and an answer that holds at the query's time."""
         first_key = self._first_key(queries.entity, queries.label)
-        rows, edges = self._between(first_key + queries.time + 1, 1)
+        rows, edges = self._between(first_key + queries.time + 1, 1 * (queries.time < self._slots - 2))
         if self._has_intervals:
             more_rows, spans = self._between(first_key + self._slots - 1, 1)
             time = queries.time[more_rows]
@@ -66,14 +70,19 @@ class KnownAnswers:
         rows, edges = self._between(self._first_key(queries.entity, queries.label), self._slots)
         return rows, self.edges.rows(edges)
 
-    def holds(self, queries: Queries, answers: Ints) -> Mask:
+    def among(self, queries: Queries, candidates: Ints) -> Mask:
+        """Which of each query's row of candidates hold at its time."""
         rows, found = self.at_their_time(queries)
-        held = np.zeros(len(answers), bool)
-        held[rows[found == answers[rows]]] = True
+        pairs, places = np.nonzero(candidates[rows] == found[:, None])
+        held = np.zeros(candidates.shape, bool)
+        held[rows[pairs], places] = True
         return held
+
+    def holds(self, queries: Queries, answers: Ints) -> Mask:
+        return self.among(queries, answers[:, None])[:, 0]
 
     def _first_key(self, entity: Ints, label: Ints) -> Ints:
         return (entity.astype(np.int64) * self._labels + label) * self._slots
 
-    def _between(self, first_key: Ints, count: int) -> tuple[Ints, Ints]:
+    def _between(self, first_key: Ints, count: Ints | int) -> tuple[Ints, Ints]:
         return expand_ranges(np.searchsorted(self._keys, first_key), np.searchsorted(self._keys, first_key + count))

@@ -49,6 +49,7 @@ class Protocol:
     test: Events
     everything: Events  # also the held-out events that train already covers
     origin: str
+    is_past_known: bool = False  # A query is answered from all earlier events, held-out ones too, and no others.
 
     @classmethod
     def of(cls, material: Material, options: SplitOptions) -> "Protocol":
@@ -77,6 +78,10 @@ class Protocol:
     def is_given(self) -> bool:
         return self.origin.startswith("the given split")
 
+    @property
+    def is_by_time(self) -> bool:
+        return self.origin.startswith("split by time")
+
     @cached_property
     def all_answers(self) -> KnownAnswers:
         return KnownAnswers(self.everything, self.vocabulary)
@@ -95,4 +100,6 @@ class Protocol:
         return (
             f"{sizes}: {self.origin}. Both directions are ranked against all {len(self.vocabulary.entities):,} "
             f"entities, without the other true answers {filtered}; ties count against the model."
+            + " Each is a forecast from the true events before its time."
+            * self.is_past_known
         )

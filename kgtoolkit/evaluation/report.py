@@ -27,7 +27,7 @@ class Report(Result):
             split: rank_events(scorer, getattr(protocol, split), known, entities, device_type)
             for split in ("valid", "test")
         }
-        counting = rank_events(Counting(protocol.train, protocol.vocabulary), protocol.test, known, entities)
+        counting = rank_events(Counting(protocol), protocol.test, known, entities)
         self.valid, self.test, self.baseline = map(_metrics, (*self._ranks.values(), counting))
         if protocol.test.size == 0:
             note("There are no test facts, so nothing says how good the model is.")

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import torch
 
 from ..arrays import Ints, strings, take, to_arrow
+from ..evaluation.known import Queries
 from ..progress import task
 from ..results import Table
 from ..store.events import Vocabulary
 from ..store.names import Names
+from .evidence import Explained
 from .questions import WHOLE_FACT, Question
 from .slots import SLOTS, Facts, SlotScorer
 
@@ -95,33 +96,10 @@ def as_table(
     shown = {name: names for name, names in shown.items() if name in columns}
     if explain is None:
         return Table(columns, **shown)
-    asked = [questions[query] for query in found["query"].tolist()]
-    is_open = {slot: np.array([question.slot == slot for question in asked], bool) for slot in SLOTS[:3]}
-    facts = (
-        np.where(is_open[slot], found["answer"], np.array([getattr(q, slot) for q in asked], int)) for slot in is_open
-    )
-    return Explained(columns, explain(*facts), shown)
-
-
-class Explained(Table):
-    """A row's `evidence` is a list of reasons in JSON and in Python, and the facts of the best one in a table."""
-
-    def __init__(
-        self, columns: dict[str, pa.Array], evidence: list[list[dict[str, Any]]], names: dict[str, Names]
-    ) -> None:
-        super().__init__(columns, **names)
-        self._evidence, self._entities = evidence, names["answer"]
-
-    def table(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> pa.Table:
-        def text(reasons: list[dict[str, Any]]) -> str:
-            facts = [
-                map(self._entities.show if short else str, fact) for reason in reasons[:1] for fact in reason["facts"]
-            ]
-            return " & ".join(f"{relation}({subject}, {object_})" for subject, relation, object_ in facts)
-
-        evidence = strings(map(text, self._evidence[start:stop]))
-        return super().table(start, stop, short=short).append_column("evidence", evidence)
-
-    def records(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
-        rows = zip(super().records(start, stop), self._evidence[start:stop], strict=True)
-        return [row | {"evidence": reasons} for row, reasons in rows]
+    asked = Facts(*(np.array([getattr(question, slot) for question in questions])[found["query"]] for slot in SLOTS))
+    slots = np.array([question.slot for question in questions])[found["query"]]
+    facts = Facts(*(np.where(slots == slot, found["answer"], ids) for slot, ids in zip(SLOTS, asked, strict=True)))
+    inverse = slots == "subject"
+    queries = Queries(np.where(inverse, facts.object, facts.subject), facts.relation, inverse, facts.time)
+    given = np.where(inverse, facts.subject, facts.object)
+    return Explained(columns, lambda rows, most: explain(queries.rows(rows), given[rows], most), entities, **shown)

@@ -1,5 +1,7 @@
 """From scores to probabilities: one temperature for each slot, fitted on valid."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,10 +14,10 @@ _MOST_FACTS, _FEWEST_FACTS = 1000, 30
 _CELLS = 2**24
 
 
-def fit_temperatures(scorer: SlotScorer, protocol: Protocol) -> dict[str, float]:
+def fit_temperatures(scorer: SlotScorer, protocol: Protocol, slots: Sequence[str]) -> dict[str, float]:
     """Under a slot's temperature, the softmax over the answers not yet known fits the valid facts best."""
     temperatures = dict.fromkeys(SLOTS, 1.0)
-    for slot in SLOTS:
+    for slot in slots:
         count = min(max(_CELLS // max(scorer.size(slot), 1), 200), _MOST_FACTS)
         events = protocol.valid_sample(count if slot in ("subject", "object") else count // 4)
         events = events.rows(events.first != NO_TIME) if slot == "time" else events

@@ -19,15 +19,24 @@ from ..store.timeline import nearest
 @dataclass(frozen=True, eq=False)
 class Embedding:
     method: ClassVar[str] = "chronor"
+    uses: ClassVar[str] = "chronor"
+    history: ClassVar[None] = None
+    only_earlier: ClassVar[bool] = False
 
     settings: Settings
     weights: Weights
     inertia: Weights  # each row's mean of Adagrad's sums, so that an update goes on at the pace training ended with
 
+    @property
+    def embedding(self) -> "Embedding":
+        return self
+
     def __str__(self) -> str:
         return f"ChronoR, n = {self.settings.dim}, k = {self.settings.k}"
 
-    def scorer(self, events: Events, vocabulary: Vocabulary, threads: int | None = None) -> ChronoRScorer:
+    def scorer(
+        self, events: Events, vocabulary: Vocabulary, threads: int | None = None, past: Events | None = None
+    ) -> ChronoRScorer:
         return ChronoRScorer(self.weights, events, vocabulary.steps)
 
     def renumbered(self, ids: Renumbering, vocabulary: Vocabulary) -> "Embedding":
@@ -52,20 +61,22 @@ class Embedding:
     def tables(self) -> dict[str, Any]:
         return {"weights": self.weights, "inertia": self.inertia}
 
+    def description(self) -> dict[str, Any]:
+        return {}
+
     @classmethod
-    def restored(cls, settings: dict[str, Any], tensors: dict[str, Tensor], vocabulary: Vocabulary) -> "Embedding":
+    def restored(cls, description: dict[str, Any], tensors: dict[str, Tensor], vocabulary: Vocabulary) -> "Embedding":
         tables = (
             Weights(*(tensors[f"{group}.{name}"] for name in Weights._fields)) for group in ("weights", "inertia")
         )
-        restored = cls(Settings(**settings), *tables)
+        restored = cls(Settings(**description["settings"]), *tables)
         if [tuple(table.shape) for table in restored.weights] != weight_shapes(vocabulary, restored.settings):
             raise ValueError("the weights do not fit the names")
         return restored
 
 
 def _placed(source: Weights, ids: Renumbering, target: Weights) -> Weights:
-    labels = np.stack([2 * ids.relations, 2 * ids.relations + 1], axis=1).ravel()
-    rows = ids.entities, labels, labels, np.append(ids.steps, len(target.times) - 1)
+    rows = ids.entities, ids.labels, ids.labels, np.append(ids.steps, len(target.times) - 1)
     for table, own, values in zip(target, rows, source, strict=True):
         table[torch.from_numpy(own).long()] = values
     return target

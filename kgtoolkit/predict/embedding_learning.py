@@ -1,9 +1,10 @@
-"""Learning `--method chronor`: choose the settings, perhaps tune them, and train."""
+"""Learning ChronoR: choose the settings, perhaps tune them, and train."""
 
 import dataclasses
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from ..embed.checkpoints import Checkpoints
@@ -15,6 +16,7 @@ from ..embed.tuning import RANGES, tune
 from ..errors import JobError, OptionError
 from ..evaluation.protocol import Protocol
 from ..progress import note
+from ..store.events import Events, Renumbering
 from .embedding import Embedding
 from .growing import Meeting
 from .options import TrainOptions
@@ -35,7 +37,7 @@ class EmbeddingLearner:
     ) -> None:
         self._protocol, self._options, self._fixed, self._best_epoch = protocol, options, set(changes), 0
         self._job, vocabulary = Job(device, Checkpoints(options.folder, options.resume)), protocol.vocabulary
-        if meeting and isinstance(earlier := meeting.learnt.predictor, Embedding):
+        if meeting and (earlier := meeting.learnt.predictor.embedding):
             # The old facts are learnt again beside the new ones, so nothing is forgotten, but a warm start needs less.
             settings = earlier.settings.changed(**{"epochs": max(earlier.settings.epochs // 2, 2)} | changes)
             if any(getattr(settings, name) != getattr(earlier.settings, name) for name in _SHAPE):
@@ -47,8 +49,8 @@ class EmbeddingLearner:
         self._settings = settings
         check_memory(vocabulary, settings, device)
 
-    def fit(self) -> Embedding:
-        protocol, settings = self._protocol, self._settings
+    def fit(self, protocol: Protocol | None = None) -> Embedding:
+        protocol, settings = protocol or self._protocol, self._settings
         note(f"Training ChronoR on {self._job.device}: n = {settings.dim}, k = {settings.k}, {settings.epochs} epochs.")
         if not self._options.tune:
             embedding, self._best_epoch = self._fit(protocol, settings)[1]
@@ -68,7 +70,19 @@ class EmbeddingLearner:
         embedding, _ = self._fit(self._protocol.with_everything_in_train(), settings)[1]
         return dataclasses.replace(embedding, settings=fitted.settings)
 
-    def _fit(self, protocol: Protocol, settings: Settings) -> tuple[float, tuple[Embedding, int]]:
-        run = fit(protocol, settings, self._job)
+    def caught_up(self, fitted: Embedding, learnt: Events, new: Events) -> Embedding:
+        """Meets the new events as often as it has met the others, among twice as many of those."""
+        vocabulary, settings = self._protocol.vocabulary, fitted.settings.changed(epochs=1)
+        again = new.rows(np.tile(np.arange(new.size), self._best_epoch))
+        old = np.resize(np.random.default_rng(settings.seed).permutation(learnt.size), 2 * again.size)
+        events, same = Events.concatenate([again, learnt.rows(old)]), Renumbering(*map(np.arange, vocabulary.sizes))
+        protocol = dataclasses.replace(self._protocol, everything=events).with_everything_in_train()
+        job = Job(self._job.device, start=partial(fitted.warm_start, same, vocabulary, learnt, settings))
+        return dataclasses.replace(self._fit(protocol, settings, job)[1][0], settings=fitted.settings)
+
+    def _fit(
+        self, protocol: Protocol, settings: Settings, job: Job | None = None
+    ) -> tuple[float, tuple[Embedding, int]]:
+        run = fit(protocol, settings, job or self._job)
         inertia = Weights(*(table.mean(dim=(1, 2), keepdim=True).nan_to_num().cpu() for table in run.state.squares))
         return run.best_mrr, (Embedding(settings, run.best, inertia), run.best_epoch)

@@ -59,13 +59,13 @@ class Meeting:
             )
         return protocol
 
-    def scorer(self, threads: int | None) -> FactScorer:
+    def scorer(self, threads: int | None, past: Events | None) -> FactScorer:
         """The model under the names of both."""
         vocabulary, ids = self.material.vocabulary, self.model_ids
         if unknown := sum(vocabulary.sizes[:2]) - len(ids.entities) - len(ids.relations):
             note(f"The model has never met {counted(unknown, 'name')} of this graph. Their facts stay in the test.")
         predictor = self.learnt.predictor.renumbered(ids, vocabulary)
-        return predictor.scorer(self.learnt.events.renumbered(*ids), vocabulary, threads)
+        return predictor.scorer(self.learnt.events.renumbered(*ids), vocabulary, threads, past)
 
     def _splits(self, options: SplitOptions) -> tuple[Ints, str]:
         material = self.material

@@ -1,23 +1,26 @@
 """A trained model: it answers by name, is evaluated on new facts, and is saved."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ..embed.device import choose_device, running_on
 from ..errors import InputError, OptionError, require_range
+from ..evaluation.protocol import Protocol
 from ..evaluation.report import Report
 from ..files import PathLike as AnyPath
 from ..progress import counted, note
 from ..reading.load import as_graph
 from ..reading.parts import ReadOptions
 from ..results import Table
+from ..store.events import Events, events_outside
 from ..store.splits import SplitOptions
 from .answers import Wish, answer, as_table
-from .embedding import Embedding
 from .growing import Meeting
 from .questions import Resolver, placed_queries, read_candidates
 from .saving import Learnt, read_model, write_model
@@ -59,7 +62,7 @@ class Model:
         """The best answers for the slot that is left out. With none left out, the fact's own score and rank.
 
         `probability` assumes that one of the candidates is true. `known` marks facts that the model has learnt.
-        A model of rules adds `evidence`: the best rules behind an answer, each with facts that fit it.
+        Unless the method is ChronoR alone, `evidence` has the facts and rules that raised an answer most.
         """
         return self._answer([(None, (subject, relation, object, time))], top, new_only, candidates, ReadOptions())
 
@@ -77,15 +80,14 @@ class Model:
         """
         meeting = Meeting.of(self.learnt, as_graph(graph))
         protocol = meeting.protocol_for_evaluating(SplitOptions(**splitting))
-        scorer = meeting.scorer(self._threads)
-        with running_on(scorer.device):
-            return Report(scorer, protocol, self.method, scorer.device.type)
+        with running_on(self._device):
+            return report_on(partial(meeting.scorer, self._threads), self.learnt.predictor, protocol)
 
     def vectors(self) -> Table:
         """Each entity's, relation's and time's numbers, by name."""
-        if not isinstance(self.learnt.predictor, Embedding):
+        if not (embedding := self.learnt.predictor.embedding):
             raise OptionError("A model of rules has no vectors. Train one with --method chronor.")
-        return vector_table(self.learnt.predictor.weights, self.learnt.vocabulary)
+        return vector_table(embedding.weights, self.learnt.vocabulary)
 
     def save(self, folder: AnyPath) -> None:
         write_model(self.learnt, Path(folder))
@@ -100,12 +102,17 @@ class Model:
             raise InputError(f"There are no {'candidates' if queries else 'queries'}.")
         questions = self._resolver.questions(queries)
         allowed = None if candidates is None else partial(self._resolver.candidates, typed=candidates)
-        with running_on(self._scorer.device):
+        with running_on(self._device, self._threads):
             found = answer(self._slots, questions, self.learnt.temperatures, Wish(top, new_only, allowed))
         if not len(found["query"]):
             note("No answers: every candidate is known already, and --new-only leaves those out.")
         is_batch = queries[0][0] is not None
         return as_table(found, questions, self.learnt.vocabulary, self._scorer.evidence, is_batch=is_batch)
+
+    @property
+    def _device(self) -> torch.device:
+        embedding = self.learnt.predictor.embedding
+        return embedding.weights.entities.device if embedding else torch.device("cpu")
 
     @cached_property
     def _scorer(self) -> FactScorer:
@@ -113,11 +120,18 @@ class Model:
 
     @cached_property
     def _resolver(self) -> Resolver:
-        return Resolver(self.learnt.vocabulary, self.learnt.events)
+        return Resolver(self.learnt.vocabulary, self.learnt.events, forecasts=bool(self.learnt.predictor.history))
 
     @cached_property
     def _slots(self) -> SlotScorer:
         return SlotScorer(self._scorer, self.learnt.events, self.learnt.vocabulary)
+
+
+def report_on(scorer_for: Callable[[Events | None], FactScorer], predictor: Any, protocol: Protocol) -> Report:
+    """In a test of forecasts, a model that reads history is told each event once its time has passed."""
+    sees_past = bool(predictor.history) and (protocol.is_by_time or predictor.only_earlier)
+    scorer = scorer_for(events_outside(protocol.everything, protocol.train) if sees_past else None)
+    return Report(scorer, dataclasses.replace(protocol, is_past_known=sees_past), predictor.uses, scorer.device.type)
 
 
 def load_model(folder: AnyPath, *, device: str | None = None, threads: int | None = None) -> Model:

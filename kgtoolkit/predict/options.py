@@ -11,7 +11,7 @@ from ..store.selection import Globs
 
 @dataclass(frozen=True)
 class TrainOptions:
-    method: str | None = None  # ChronoR, or that of the model to update
+    method: str | None = None  # by default combined, ChronoR with the paper preset, or that of the model to update
     preset: str | None = None
     device: str | None = None
     threads: int | None = None
@@ -25,14 +25,14 @@ class TrainOptions:
     exclude: Globs = ()
 
     def __post_init__(self) -> None:
-        require_choice("method", self.method or "chronor", ["chronor", "rules"])
+        require_choice("method", self.method or "combined", ["combined", "chronor", "rules"])
         require_range("tune_minutes", self.tune_minutes, 0)
         if self.resume and self.save is None:
             raise OptionError("--resume needs the --save folder of the run that was stopped.")
         if self.update and (self.preset or self.include or self.exclude):
             raise OptionError("--update keeps the model's own preset and choice of relations.")
         if self.method == "rules" and (self.preset or self.tune or self.resume):
-            raise OptionError("--preset, --tune and --resume go with --method chronor.")
+            raise OptionError("--preset, --tune and --resume go with --method combined or chronor.")
 
     @property
     def folder(self) -> Path | None:

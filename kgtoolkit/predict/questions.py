@@ -17,6 +17,7 @@ from ..reading.layout import find_layout
 from ..reading.parts import BadLines, ReadOptions
 from ..reading.streams import reading, stem_and_format, text_blocks
 from ..reading.times import typed_time_parser
+from ..store.chronicle import units_of
 from ..store.dates import bare, parse_date, parse_typed
 from ..store.events import Events, Vocabulary
 from ..store.timeline import NO_TIME, Precision, floor, nearest, spell
@@ -38,8 +39,10 @@ class Question(NamedTuple):
 
 
 class Resolver:
-    def __init__(self, vocabulary: Vocabulary, learnt: Events) -> None:
-        self._vocabulary = vocabulary
+    """For a model that `forecasts`, a time n units after the last learnt one is the last step's id plus n."""
+
+    def __init__(self, vocabulary: Vocabulary, learnt: Events, *, forecasts: bool) -> None:
+        self._vocabulary, self._forecasts = vocabulary, forecasts
         self._learnt_steps = learnt_steps(learnt, len(vocabulary.steps))
         self._undated_relations = set(np.unique(learnt.relation[learnt.first == NO_TIME]).tolist())
         self._dated_relations = set(np.unique(learnt.relation[learnt.first != NO_TIME]).tolist())
@@ -54,7 +57,7 @@ class Resolver:
                 *names, time = (None if term is None or term in (OPEN, "") else str(term) for term in terms)
                 ids = [0 if name is None else find(name) for find, name in zip(finders, names, strict=True)]
                 slot = self._open_slot(names, ids[1], terms[3])
-                step, remark = (NO_TIME, None) if time is None else find_time(time)
+                step, remark = (NO_TIME, None) if time is None else find_time(time, self._forecasts)
             except KGToolkitError as error:
                 raise (error if place is None else InputError(f"{place}: {error}")) from None
             remarks |= {remark: None} if remark else {}
@@ -69,7 +72,7 @@ class Resolver:
     def candidates(self, slot: str, typed: Sequence[Any]) -> Ints:
         entities, relations, _ = self._vocabulary
         if slot == "time":
-            steps, remarks = zip(*(self._time(str(time)) for time in typed), strict=True)
+            steps, remarks = zip(*(self._time(str(time), False) for time in typed), strict=True)
             for remark in list(filter(None, remarks))[:_NOTES_SHOWN]:
                 note(remark)
             return np.unique(steps)
@@ -93,7 +96,7 @@ class Resolver:
             raise OptionError(f"Only one slot can be open, but {' and '.join(open_)} are. Give all but one of them.")
         return open_[0] if open_ else WHOLE_FACT
 
-    def _time(self, typed: str) -> tuple[int, str | None]:
+    def _time(self, typed: str, forecasts: bool) -> tuple[int, str | None]:
         steps = self._vocabulary.steps
         if not len(self._learnt_steps):
             return NO_TIME, "This model has learnt no times, so the time makes no difference."
@@ -104,6 +107,9 @@ class Resolver:
             is_vague = steps.unit != Precision.STEP and parse_date(bare(typed))[1] < steps.unit
             return (step, remark if is_vague else None)
         wanted = spell(value[0], steps.unit)
+        ahead = int(np.diff(units_of(np.array([steps.values[self._learnt_steps[-1]], value[0]]), steps.unit))[0])
+        if forecasts and ahead > 0:
+            return len(steps) - 1 + ahead, f"The model has learnt events up to {steps[step]}, so this is a forecast."
         return (
             step,
             f"The model has learnt nothing at {wanted}, so it answers as for the nearest time it has: {steps[step]}.",

@@ -27,9 +27,10 @@ from .embedding import Embedding
 from .slots import SLOTS
 
 if TYPE_CHECKING:
-    from .rule_set import RuleSet
+    from .ensemble import Ensemble
 
-FORMAT, FORMAT_VERSION = "kgtoolkit-model", 1
+FORMAT, FORMAT_VERSION = "kgtoolkit-model", 2
+_READABLE_VERSIONS = (1, 2)  # The second adds the combined method and temporal rules, and changes nothing.
 _DESCRIPTION, _TENSORS, _LEFTOVERS = "model.json", "tensors-*.safetensors", ".partial-*"
 
 
@@ -39,7 +40,7 @@ class Learnt:
 
     vocabulary: Vocabulary
     events: Events
-    predictor: "Embedding | RuleSet"
+    predictor: "Embedding | Ensemble"
     temperatures: dict[str, float]
     selection: dict[str, list[str]]  # the `include` and `exclude` that it was trained with
 
@@ -76,6 +77,7 @@ def write_model(learnt: Learnt, folder: Path) -> None:
         "method": learnt.predictor.method,
         "tensors": file.name,
         "settings": dataclasses.asdict(learnt.predictor.settings),
+        **learnt.predictor.description(),
         "temperatures": learnt.temperatures,
         "selection": learnt.selection,
         "time_unit": steps.unit.name.lower(),
@@ -105,7 +107,7 @@ def read_model(folder: Path) -> Learnt:
             Names("relation", strings(description["relations"]), prefixes, labels),
             Steps(np.array(description["steps"], np.int64), Precision[description["time_unit"].upper()]),
         )
-        predictor = _kind_of(description["method"]).restored(description["settings"], tensors, vocabulary)
+        predictor = _kind_of(description["method"]).restored(description, tensors, vocabulary)
         events = Events(*(tensors[f"events.{name}"].numpy() for name in Events._fields))
         entities, relations, steps = vocabulary.sizes
         limits = zip(events, (0, 0, 0, -1, -1), (entities, relations, entities, steps, steps), strict=True)
@@ -118,11 +120,11 @@ def read_model(folder: Path) -> Learnt:
     return Learnt(vocabulary, events, predictor, temperatures, selection)
 
 
-def _kind_of(method: str) -> "type[Embedding] | type[RuleSet]":
-    if method == "rules":
-        from .rule_set import RuleSet  # with numba
+def _kind_of(method: str) -> "type[Embedding] | type[Ensemble]":
+    if method in ("rules", "combined"):
+        from .ensemble import Ensemble  # with numba
 
-        return RuleSet
+        return Ensemble
     return {"chronor": Embedding}[method]
 
 
@@ -142,9 +144,9 @@ def _read_description(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged ({error}).") from error
     if not isinstance(description, dict) or description.get("format") != FORMAT:
         raise InputError(f"{path} does not describe a kgtoolkit model.")
-    if (version := description.get("format_version")) != FORMAT_VERSION:
+    if (version := description.get("format_version")) not in _READABLE_VERSIONS:
         raise InputError(
-            f"{path} has format version {version}; this kgtoolkit reads {FORMAT_VERSION}. Upgrade kgtoolkit."
+            f"{path} has format version {version}; this kgtoolkit reads up to {FORMAT_VERSION}. Upgrade kgtoolkit."
         )
     return description
 

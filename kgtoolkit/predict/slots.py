@@ -34,11 +34,10 @@ class FactScorer(Protocol):
 
     device: torch.device
     numbers_per_fact: int  # held while `of_answers` scores one
-    scores_given_the_relation: bool
 
     @property
     def evidence(self) -> Any:
-        """None, or a function from subjects, relations and objects to a list of reasons for each fact."""
+        """None, or a function from queries, their answers and a number to that many reasons for each answer."""
 
     def __call__(self, queries: Queries) -> Tensor: ...
 
@@ -49,7 +48,6 @@ class SlotScorer:
     def __init__(self, scorer: FactScorer, learnt: Events, vocabulary: Vocabulary) -> None:
         self._scorer, self._vocabulary = scorer, vocabulary
         self._known = KnownAnswers(learnt, vocabulary)
-        self._relation_sizes = np.bincount(learnt.relation, minlength=len(vocabulary.relations))
 
     def size(self, slot: str) -> int:
         return len(self._vocabulary.names_for(slot))
@@ -65,10 +63,7 @@ class SlotScorer:
         filled = self._with_each(slot, facts)
         forward = self._scorer.of_answers(filled.asking(inverse=False), filled.object)
         backward = self._scorer.of_answers(filled.asking(inverse=True), filled.subject)
-        scores = (forward + backward).cpu().view(len(facts.subject), self.size(slot)) / 2
-        if slot == "relation" and self._scorer.scores_given_the_relation:
-            scores += torch.from_numpy(np.log1p(self._relation_sizes)).float()
-        return scores
+        return (forward + backward).cpu().view(len(facts.subject), self.size(slot)) / 2
 
     def known(self, slot: str, facts: Facts) -> Tensor:
         """(facts, candidates): whether the model has learnt the fact that a candidate would complete."""

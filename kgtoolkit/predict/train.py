@@ -1,23 +1,24 @@
 """`train`: split, learn, evaluate, calibrate and, where the split was ours, learn the whole graph."""
 
 import dataclasses
+from functools import partial
 from typing import Any
 
 from ..embed.device import choose_device, running_on
+from ..embed.settings import Settings
 from ..errors import OptionError
 from ..evaluation.protocol import Material, Protocol
-from ..evaluation.report import Report
 from ..progress import note
 from ..reading.load import as_graph
-from ..settings import changed
+from ..settings import changed, part_of
 from ..store.splits import SplitOptions
 from .calibration import fit_temperatures
 from .embedding_learning import EmbeddingLearner
 from .growing import Meeting
-from .model import Model, load_model
+from .model import Model, load_model, report_on
 from .options import TrainOptions
 from .saving import Learnt, check_folder
-from .slots import SlotScorer
+from .slots import SLOTS, SlotScorer
 
 
 def train(graph: Any, **options: Any) -> Model:
@@ -47,23 +48,17 @@ def train(graph: Any, **options: Any) -> Model:
         )
         protocol = meeting.protocol_for_learning(splitting)
 
-    learner: Any
-    if chosen.method == "rules":
-        from .rule_learning import RuleLearner, RuleSettings  # with numba
-
-        settings = meeting.learnt.predictor.settings if meeting else RuleSettings()
-        learner = RuleLearner(protocol, changed(settings, changes), chosen.threads)
-    else:
-        learner = EmbeddingLearner(protocol, chosen, changes, device, meeting)
-
     with running_on(device, chosen.threads):
+        learner = learner_for(protocol, chosen, changes, meeting)
         predictor, events, vocabulary = learner.fit(), protocol.train, protocol.vocabulary
-        scorer = predictor.scorer(events, vocabulary, chosen.threads)
-        report = Report(scorer, protocol, predictor.method, scorer.device.type)
-        temperatures = fit_temperatures(SlotScorer(scorer, events, vocabulary), protocol)
-        del scorer
+        scorer = partial(predictor.scorer, events, vocabulary, chosen.threads)
+        report = report_on(scorer, predictor, protocol)
+        sees_past = report.protocol.is_past_known
+        slots = SlotScorer(scorer(protocol.valid if sees_past else None), events, vocabulary)
+        temperatures = fit_temperatures(slots, protocol, SLOTS[:3] if sees_past else SLOTS)
+        del slots
         if chosen.learn_all and not protocol.is_given and events.size < protocol.everything.size:
-            note("Learning again from all facts. The metrics are those of the run that held some out.")
+            note("Learning the held-out facts too. The metrics are from before that.")
             predictor, events = learner.fit_everything(predictor), protocol.everything
     selection = meeting.learnt.selection if meeting else chosen.selection
     model = Model(Learnt(vocabulary, events, predictor, temperatures, selection), report, chosen.threads)
@@ -71,6 +66,24 @@ def train(graph: Any, **options: Any) -> Model:
         model.save(chosen.folder)
         note(f"Saved the model to {chosen.folder}.")
     return model
+
+
+def learner_for(protocol: Protocol, options: TrainOptions, changes: dict[str, Any], meeting: Meeting | None) -> Any:
+    """`changes` are the settings that the user has fixed."""
+    method = options.method or ("chronor" if options.preset == "paper" else "combined")
+    embedder = partial(EmbeddingLearner, protocol, options, device=choose_device(options.device), meeting=meeting)
+    if method == "chronor":
+        return embedder(changes)
+    from .ensemble import CombinedSettings, RuleSettings  # with numba
+    from .ensemble_learning import EnsembleLearner
+
+    earlier: Any = meeting and meeting.learnt.predictor.renumbered(meeting.model_ids, protocol.vocabulary)
+    settings = earlier.settings if earlier else CombinedSettings() if method == "combined" else RuleSettings()
+    of_rules = part_of(changed(settings, changes), RuleSettings)
+    of_chronor = {name: value for name, value in changes.items() if name in Settings.__dataclass_fields__}
+    return EnsembleLearner(
+        protocol, of_rules, options.threads, embedder(of_chronor) if method == "combined" else None, earlier
+    )
 
 
 def _take(options: dict[str, Any], kind: type) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_stamp()
+        self._cache_file._source_stamp = _source_stamp(Path(function.__code__.co_filename).parent)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         loaded = self._load_overload(sig, target_context)
@@ -48,8 +48,9 @@ class _Cache(FunctionCache):
 
 
 @cache
-def _source_stamp() -> list[tuple[float, int]]:
-    files = [*Path(__file__).parent.glob("*.py"), Path(__file__).parents[1] / "store" / "index.py"]
+def _source_stamp(folder: Path) -> list[tuple[float, int]]:
+    store = Path(__file__).parents[1] / "store"
+    files = {*folder.glob("*.py"), *Path(__file__).parent.glob("*.py"), store / "index.py", store / "chronicle.py"}
     return sorted((stat.st_mtime, stat.st_size) for stat in map(Path.stat, files))
 
 

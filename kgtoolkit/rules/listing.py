@@ -94,6 +94,8 @@ class Speller(NamedTuple):
 class Rules(Result):
     """A list of `Rule`s. Mined ones come most confident first."""
 
+    _kind: type[Rule] = Rule
+
     def __init__(self, counted: Counted, entities: Names, relations: Names, functional: Ints | None = None) -> None:
         self.functional_labels = functional  # as in `Index`, if the measures come from a graph
         self.counted = counted
@@ -105,18 +107,18 @@ class Rules(Result):
 
     def __iter__(self) -> Iterator[Rule]:
         for record in super().__iter__():
-            yield Rule(**record | {"head": Atom(*record["head"]), "body": tuple(Atom(*a) for a in record["body"])})
+            yield self._kind(
+                **record | {"head": Atom(*record["head"]), "body": tuple(Atom(*a) for a in record["body"])}
+            )
 
     def __getitem__(self, which: Any) -> Any:
         """One `Rule` for a number; `Rules` for a slice, a mask or an array of numbers."""
         if isinstance(which, int | np.integer):
             return next(iter(self[np.array([which])]))
-        return Rules(
-            self.counted.rows(which if isinstance(which, slice) else np.asarray(which)),
-            self.entities,
-            self.relations,
-            self.functional_labels,
-        )
+        return self._rows(which if isinstance(which, slice) else np.asarray(which))
+
+    def _rows(self, chosen: Any) -> "Rules":
+        return Rules(self.counted.rows(chosen), self.entities, self.relations, self.functional_labels)
 
     def speller(self, syntax: Syntax = OURS, *, short: bool = False) -> Speller:
         return Speller(self.entities, self.relations, syntax, short)

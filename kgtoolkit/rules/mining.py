@@ -1,6 +1,7 @@
 """`mine_rules`: the short rules first, since they prune the longer ones, and then each further kind."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,13 @@ from .rule import A, C, Counted, atoms_along
 from .settings import MiningSettings
 
 
-def mine_rules(graph: Any, *, top: int | None = None, **options: Any) -> Rules:
+def mine_rules(
+    graph: Any, *, top: int | None = None, temporal: bool = False, gaps: Sequence[int] = (7,), **options: Any
+) -> Rules:
     """Every closed Horn rule that passes the thresholds, with exact measures, most confident first.
 
-    The options are those of `kgtool mine-rules`, as in `min_support=2`.
+    The options are those of `kgtool mine-rules`, as in `min_support=2`. With `temporal`, the rules relate
+    two events in time: at the same time, or up to each of the `gaps` apart.
 
     >>> couples = [("Ada", "Bo"), ("Bo", "Ada"), ("Cy", "Di"), ("Di", "Cy"), ("Ed", "Flo")]
     >>> (rule,) = mine_rules([(one, "spouse", other) for one, other in couples])
@@ -31,7 +35,13 @@ def mine_rules(graph: Any, *, top: int | None = None, **options: Any) -> Rules:
     """
     require_range("top", top, 1)
     settings, graph = MiningSettings(**options), as_graph(graph)
-    return mine_index(index_for(graph, settings), graph, settings, top)
+    index = index_for(graph, settings)
+    if temporal:
+        from .temporal_listing import mine_temporal
+
+        heads = _needed_supports(index, graph, dataclasses.replace(settings, min_head_size=1))
+        return mine_temporal(graph, settings, np.flatnonzero(heads), gaps, top)
+    return mine_index(index, graph, settings, top)
 
 
 def index_for(graph: Graph, settings: MiningSettings) -> Index:

@@ -23,6 +23,7 @@ class RuleSettings:
     min_support: int = 2
     min_confidence: float = 0.003
     rules_per_fact: float = 10.0  # Rules with constants get the least support that keeps them about this few.
+    history_examples: int = 400_000  # the most queries that the network of temporal rules learns from
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -30,6 +31,7 @@ class RuleSettings:
         require_range("min_support", self.min_support, 1)
         require_range("min_confidence", self.min_confidence, 0, 1)
         require_range("rules_per_fact", self.rules_per_fact, 0)
+        require_range("history_examples", self.history_examples, 0)
 
 
 def predictive_rules(index: Index, settings: RuleSettings, threads: int | None) -> Counted:

@@ -42,7 +42,7 @@ class Workers:
         outputs = []
         try:
             with task(description, len(items)) as advance:
-                for output in in_order(work, items, self.threads):
+                for output in in_order(work, items, self.threads) if len(items) > 1 else map(work, items):
                     outputs.append(output)
                     advance()
         except BaseException:

@@ -21,8 +21,8 @@ SHORTLIST = 100
 
 class Poll(NamedTuple):
     totals: Floats  # (queries, entities) the discounted sums of the votes
-    shortlist: Ints  # (queries, SHORTLIST) the unknown answers with the highest totals, then ABSENT
-    votes: Floats  # (queries, SHORTLIST, KINDS, PLACES)
+    shortlist: Ints  # (queries, suggested + SHORTLIST) ends with the best other unknown answers, then ABSENT
+    votes: Floats  # (queries, suggested + SHORTLIST, KINDS, PLACES)
 
 
 class _Ballots(NamedTuple):
@@ -44,12 +44,15 @@ class Voters:
     def __init__(self, traits: Traits, rules: Counted, confidences: Floats, threads: int | None) -> None:
         self._traits, self._triggers = traits, Triggers(traits, rules.atoms, both_ways=True)
         self._ballots = _Ballots(rules.atoms, confidences.astype(np.float32), _kinds(rules.atoms))
-        self._workers = Workers(threads)
+        self.workers, self.kinds = Workers(threads), self._ballots.kinds
 
-    def poll(self, entities: Ints, labels: Ints) -> Poll:
-        count, size, workers = len(entities), self._traits.index.entity_count, self._workers
-        votes = np.zeros((count, SHORTLIST, KINDS, PLACES), np.float32)
-        poll = Poll(np.zeros((count, size), np.float32), np.full((count, SHORTLIST), ABSENT), votes)
+    def poll(self, entities: Ints, labels: Ints, suggested: Ints | None = None) -> Poll:
+        """Each shortlist starts with its row of `suggested`, which may be padded with ABSENT."""
+        count, size, workers = len(entities), self._traits.index.entity_count, self.workers
+        shortlist = np.full((count, SHORTLIST), ABSENT)
+        shortlist = shortlist if suggested is None else np.hstack([suggested, shortlist])
+        votes = np.zeros((*shortlist.shape, KINDS, PLACES), np.float32)
+        poll = Poll(np.zeros((count, size), np.float32), shortlist, votes)
         queries = np.stack([entities, labels], axis=1, dtype=np.int64)
 
         def work(start: int, stop: int) -> None:
@@ -71,7 +74,7 @@ class Voters:
         return rows[derives], rules[derives], grounded[derives, 1:]
 
     def _search(self) -> Search:
-        return self._workers.scratch("search", lambda: new_search(self._traits, True, self._workers.stop))
+        return self.workers.scratch("search", lambda: new_search(self._traits, True, self.workers.stop))
 
 
 def _kinds(atoms: Ints) -> Ints:
@@ -110,9 +113,10 @@ def _poll(
                     scratch.votes[slot, kind, place], scratch.counts[slot, kind] = confidence, place + 1
                     totals[answer] += confidence / (1 << place)  # Rules of one kind mostly repeat each other.
         known = group_of(search.by_label, start, queries[query, 1])
-        _fill_shortlist(search, known, scratch.entity[:size], totals, poll.shortlist[query])
-        for position, answer in enumerate(poll.shortlist[query]):
-            for kind in range(0 if answer == ABSENT else KINDS):
+        shortlist = poll.shortlist[query]
+        _fill_shortlist(search, known, scratch.entity[:size], totals, shortlist[:-SHORTLIST], shortlist[-SHORTLIST:])
+        for position, answer in enumerate(shortlist):
+            for kind in range(0 if answer == ABSENT or scratch.slot[answer] == ABSENT else KINDS):
                 for place in range(scratch.counts[scratch.slot[answer], kind]):
                     poll.votes[query, position, kind, place] = scratch.votes[scratch.slot[answer], kind, place]
         for slot in range(size):
@@ -122,12 +126,12 @@ def _poll(
 
 
 @step
-def _fill_shortlist(search: Search, known: int, candidates: Ints, totals: Floats, shortlist: Ints) -> None:
+def _fill_shortlist(search: Search, known: int, candidates: Ints, totals: Floats, taken: Ints, shortlist: Ints) -> None:
     size = 0
     for answer in candidates:
         if size == SHORTLIST and totals[answer] <= totals[shortlist[-1]]:
             continue
-        if known != ABSENT and holds(search.by_label, known, answer):
+        if (known != ABSENT and holds(search.by_label, known, answer)) or _is_among(answer, taken):
             continue
         size = min(size + 1, SHORTLIST)
         position = size - 1
@@ -135,3 +139,11 @@ def _fill_shortlist(search: Search, known: int, candidates: Ints, totals: Floats
             shortlist[position] = shortlist[position - 1]
             position -= 1
         shortlist[position] = answer
+
+
+@step
+def _is_among(entity: int, entities: Ints) -> bool:
+    count = 0
+    for other in entities:
+        count += other == entity
+    return count > 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, Mask
+from ..arrays import Ints, Mask, first_rows
 from .graph import Graph
 from .names import Names, unify_sorted
 from .timeline import NO_TIME, Steps
@@ -79,6 +79,19 @@ class Renumbering(NamedTuple):
     entities: Ints
     relations: Ints
     steps: Ints
+
+    @property
+    def labels(self) -> Ints:
+        return np.stack([2 * self.relations, 2 * self.relations + 1], axis=1).ravel()
+
+
+def distinct_events(events: Events) -> Events:
+    return events.rows(first_rows(events))
+
+
+def events_outside(events: Events, others: Events) -> Events:
+    rows = first_rows(Events.concatenate([others, events])) - others.size
+    return events.rows(rows[rows >= 0])
 
 
 def events_of(graph: Graph, chosen: Mask) -> Events:

@@ -40,7 +40,7 @@ def assign_splits(events: Events, given: Ints, steps: Steps, options: SplitOptio
     chance = np.random.default_rng(options.seed)
     splits = np.full(events.size, TRAIN, np.int8)
     if options.is_by_time:
-        valid_from, test_from = _boundaries(events.first[free], steps, options)
+        valid_from, test_from = _boundaries(events.first, free, steps, options)
         splits[free & (events.first >= valid_from)] = VALID
         splits[free & (events.first >= test_from)] = TEST
         return splits, f"split by time, valid from {steps[valid_from]} and test from {steps[test_from]}"
@@ -57,9 +57,9 @@ def assign_splits(events: Events, given: Ints, steps: Steps, options: SplitOptio
     return splits, how
 
 
-def _boundaries(times: Ints, steps: Steps, options: SplitOptions) -> tuple[int, int]:
+def _boundaries(times: Ints, free: Mask, steps: Steps, options: SplitOptions) -> tuple[int, int]:
     """The first steps of valid and test. By default each gets about a tenth of the dated facts."""
-    times = np.sort(times[times != NO_TIME])
+    earliest, times = times[times != NO_TIME].min(initial=len(steps)), np.sort(times[free & (times != NO_TIME)])
     if len(np.unique(times)) < 3:
         raise JobError("A split by time needs facts at three or more times.")
 
@@ -77,9 +77,9 @@ def _boundaries(times: Ints, steps: Steps, options: SplitOptions) -> tuple[int, 
     if valid_from is None:
         earlier = times[(times < test_from) & (times > times[0])]
         valid_from = int(earlier[max(len(earlier) - int(_SHARE * len(times)) - 1, 0)]) if len(earlier) else 0
-    if not times[0] < valid_from < test_from <= times[-1]:
+    if not earliest < valid_from < test_from <= times[-1]:
         raise OptionError(
             "--valid-from and --test-from must leave facts for train, valid and test, in that order. "
-            f"The facts run from {steps[times[0]]} to {steps[times[-1]]}."
+            f"The facts run from {steps[earliest]} to {steps[times[-1]]}."
         )
     return valid_from, test_from

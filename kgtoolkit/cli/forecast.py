@@ -1,0 +1,47 @@
+"""`kgtool forecast`."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options as shared
+from .options import option
+
+
+@click.command("forecast", cls=shared.Command)
+@shared.reading(required=False)
+@shared.group(
+    "Forecasting",
+    option("--period", metavar="LENGTH", help="As in 12h, 7d, 2w, 3m or 1y.  [default: 7d for a graph of days]"),
+    option("--subject", metavar="NAME", help="Only events with these names."),
+    option("--relation", metavar="NAME"),
+    option("--object", metavar="NAME"),
+    option("--top", type=int, metavar="N", help="[default: 100]"),
+    option("--start", metavar="TIME", help="Begin the period here, knowing only earlier events, to check a forecast."),
+    option("--model", metavar="FOLDER", help="Use a saved model's events and learning. --kg adds newer events."),
+)
+@shared.selecting
+@shared.writing()
+@shared.running(is_random=True)
+def forecast(**options: Any) -> None:
+    """Say which events are likely in the coming period, and why."""
+    if "kg" not in options and "model" not in options:
+        raise click.UsageError("Give a --kg with events, or a saved --model.")
+
+    from ..predict import forecasting
+    from ..predict.saving import model_files
+    from ..reading.times import typed_time_parser
+    from .output import Output
+
+    output = Output.chosen(options)
+    if "start" in options and "date_format" in options:
+        options["start"] = typed_time_parser([], options["date_format"], str)(options["start"])
+    graph = shared.load_graph(options) if "kg" in options else None
+    if unused := sorted(options.keys() - inspect.signature(forecasting.forecast).parameters.keys()):
+        raise click.UsageError(f"--{unused[0].replace('_', '-')} goes with a --kg.")
+    output.protect(
+        [*(graph.files if graph else ()), *(model_files(Path(options["model"])) if "model" in options else ())]
+    )
+    output.write(forecasting.forecast(graph, **options))

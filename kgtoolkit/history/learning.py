@@ -1,0 +1,124 @@
+"""Training the network: each event is asked in turn, of all the others.
+
+Its asked event leaves no trace in what the network sees. The scans step over it, and the rules' confidences
+are counted without its pair of entities.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..arrays import Ints, Mask
+from ..embed.device import product_type, running_on
+from ..evaluation.known import KnownAnswers, ask_both_ways
+from ..parallel import in_order
+from ..progress import task
+from ..store.chronicle import FOREVER, is_dated, tick_size, ticks_of
+from ..store.events import Events, Vocabulary
+from .archive import Archive, Clock
+from .describing import Description
+from .nearby import ASKED, Rates
+from .network import Network
+
+FOLDS = 3
+_RIVALS, _MOST_PASSES = 24, 3
+_RATE, _DECAY, _WARM_UP = 0.006, 0.05, 30
+_MOST_STEPS_AHEAD, _SHARE_NEXT_STEP = 32, 0.7
+_FEWEST_EVENTS = 50
+
+
+class Course(NamedTuple):
+    examples: int  # at most
+    share_ahead: float  # of the examples, those that see only earlier events
+    seed: int
+
+
+def clock_for(events: Events, vocabulary: Vocabulary) -> Clock:
+    size = tick_size(vocabulary.steps)
+    pauses = np.diff(np.unique(ticks_of(vocabulary.steps, size)[events.last[is_dated(events)]]))
+    return Clock(size, min(_MOST_STEPS_AHEAD * int(np.median(pauses)), FOREVER // 4) if len(pauses) else 1)
+
+
+def fit_network(archive: Archive, start: Network, course: Course) -> Network:
+    events = archive.events
+    if events.size < _FEWEST_EVENTS:
+        return start
+    (queries, answers), known = ask_both_ways(events), KnownAnswers(events, archive.vocabulary)
+    fold, rates = folds_of(events.subject, events.object), rates_without_each_fold(archive)
+    examples = min(course.examples, _MOST_PASSES * len(answers))
+    chance, size = np.random.default_rng(course.seed), int(np.clip(examples // 200, 16, 128))
+    batches = [
+        (number, rows)
+        for _ in range(-(-examples // len(answers)))
+        for number in range(FOLDS)
+        for rows in pieces(chance.permutation(np.flatnonzero(np.tile(fold, 2) == number)), size)
+    ]
+    order = chance.permutation(len(batches))[: examples // size].tolist()
+
+    def prepare(batch: int) -> tuple[Description, Ints, Ints, Mask]:
+        (number, rows), chance = batches[batch], np.random.default_rng([course.seed, batch])
+        asked = queries.rows(rows)
+        posed = archive.posed(asked, _steps_ahead(len(rows), course.share_ahead, chance), rows % events.size)
+        candidates = archive.suggested(rates[number], posed, _RIVALS)
+        is_answer = candidates == answers[rows, None]
+        left_out, kept = (candidates < 0) | (known.among(asked, candidates) & ~is_answer), is_answer.any(axis=1)
+        seen = archive.described(rates[number], posed[kept], candidates[kept])
+        return seen, posed[kept, ASKED], is_answer[kept].argmax(axis=1), left_out[kept]
+
+    def loss(scores: Tensor, places: Ints, left_out: Mask) -> Tensor:
+        scores = scores.masked_fill(torch.from_numpy(left_out), -torch.inf)
+        return functional.cross_entropy(scores, torch.from_numpy(places), reduction="sum") / size
+
+    return taught(start, order, prepare, loss, archive.workers.threads)
+
+
+def folds_of(subjects: Ints, objects: Ints) -> Ints:
+    """Of pairs of entities, whichever way round."""
+    low, high = np.sort([subjects, objects], axis=0).astype(np.int64)
+    return (low * 7919 + high) % 1_000_003 * 2_654_435_761 % 1_000_033 % FOLDS
+
+
+def rates_without_each_fold(archive: Archive) -> list[Rates]:
+    fold = folds_of(archive.events.subject, archive.events.object)
+    return [archive.rates(archive.rules(fold != number)) for number in range(FOLDS)]
+
+
+def taught(
+    start: Network, batches: Sequence[Any], prepare: Callable[[Any], Any], loss: Callable[..., Tensor], threads: int
+) -> Network:
+    """`prepare` gives a batch's description and labels, and then what `loss` takes after the scores."""
+    network, cpu = Network(*(table.clone() for table in start)), torch.device("cpu")
+    # The products are too small to share among cores, so the other cores prepare the batches.
+    with running_on(cpu, 1):
+        prepared, precision = in_order(prepare, batches, max(threads - 1, 1)), product_type(cpu)
+        losses = (loss(network(seen, labels, precision), *truth) for seen, labels, *truth in prepared)
+        minimise("Learning from history", network, losses, len(batches), _RATE)
+    return network
+
+
+def minimise(description: str, tables: Sequence[Tensor], losses: Iterable[Tensor], steps: int, rate: float) -> None:
+    """AdamW, in place, at a rate that rises briefly and then falls to nothing. `losses` must be lazy."""
+    tables = [table.requires_grad_() for table in tables]
+    optimiser = torch.optim.AdamW(tables, rate, (0.9, 0.99), weight_decay=_DECAY, fused=True)
+    with torch.enable_grad(), task(description, steps) as advance:
+        for number, loss in enumerate(losses):
+            optimiser.param_groups[0]["lr"] = rate * min((number + 1) / _WARM_UP, 1 - number / steps)
+            loss.backward()
+            optimiser.step()
+            optimiser.zero_grad()
+            advance()
+    for table in tables:
+        table.requires_grad_(False)
+
+
+def pieces(rows: Ints, size: int) -> list[Ints]:
+    return np.split(rows, range(size, len(rows), size))
+
+
+def _steps_ahead(count: int, share_ahead: float, chance: np.random.Generator) -> Ints:
+    further = np.where(chance.random(count) < _SHARE_NEXT_STEP, 1, (_MOST_STEPS_AHEAD + 1) ** chance.random(count))
+    return np.where(chance.random(count) < share_ahead, further, 0).astype(np.int64)

@@ -1,0 +1,101 @@
+import json
+
+import numpy as np
+import oracles
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import kgtoolkit as kg
+from kgtoolkit.evaluation.known import ask_both_ways
+from kgtoolkit.evaluation.protocol import Material
+from kgtoolkit.history import describing
+from kgtoolkit.history.archive import Archive, Clock
+from kgtoolkit.history.nearby import NO_EVENT
+
+EVERYTHING = {"min_support": 1, "min_head_coverage": 0, "min_pca_confidence": 0}
+ANCHORS = [("a", "r", "b", 0, 0), ("a", "r", "b", 1, 1)]  # They make a tick one step long.
+
+
+def events(entities="abc", longest=3, most=25):
+    one = st.tuples(*map(st.sampled_from, (entities, "rs", entities)), st.integers(0, 14), st.integers(0, longest))
+    return st.lists(one, max_size=most).map(lambda rows: sorted({*ANCHORS, *((*r[:4], r[3] + r[4]) for r in rows)}))
+
+
+@given(events())
+def test_temporal_rules_equal_the_naive_ones(facts):
+    found = {
+        (rule.head.relation, rule.body[0].relation, rule.body[0].subject == "?b", (rule.gap_from, rule.gap_to)): (
+            rule.support,
+            rule.body_size,
+            rule.head_coverage,
+            rule.pca_body_size,
+        )
+        for rule in kg.mine_rules(facts, temporal=True, gaps=[1, 4], **EVERYTHING)
+    }
+    assert found == oracles.temporal_rules(facts, [(-4, -2), (-1, -1), (0, 0), (1, 1), (2, 4)])
+
+
+def test_gaps_are_in_days_even_where_days_have_no_events():
+    facts = [
+        (f"p{n}", relation, "q", day) for n in range(3) for relation, day in (("r", "2024-01-01"), ("s", "2024-01-09"))
+    ]
+    assert not kg.mine_rules(facts, temporal=True)
+    rules = kg.mine_rules(facts, temporal=True, gaps=[7, 30], head="s")
+    assert list(map(str, rules)) == ["r(?a, ?b) [8 to 30 days before] => s(?a, ?b)"]
+    assert rules[:1][0].gap_from == -30
+
+
+def test_the_command_shows_temporal_rules(run):
+    best = json.loads(run("mine-rules", "--kg", "example", "--temporal", "--format", "json").stdout)[0]
+    assert (best["rule"], best["std_confidence"]) == ("welcomes(?b, ?a) [the same day] => visits(?a, ?b)", 1)
+
+
+@pytest.mark.parametrize(
+    "options", ["--temporal --constants", "--gaps 3", "--temporal --gaps 0", "--temporal --format amie"]
+)
+def test_what_would_be_ignored_is_refused(run, options):
+    run("mine-rules", "--kg", "example", *options.split(), status=2)
+
+
+@pytest.mark.parametrize("name", ["rules.tsv", "rules.json"])
+def test_temporal_rules_are_never_applied_as_if_they_had_no_gap(run, tmp_path, name):
+    run("mine-rules", "--kg", "example", "--temporal", "--output", tmp_path / name)
+    assert "temporal" in run("apply-rules", "--kg", "example", "--rules", tmp_path / name, status=1).stderr
+    with pytest.raises(kg.InputError, match="temporal"):
+        kg.apply_rules("example", kg.mine_rules("example", temporal=True))
+
+
+def described(archive, rates, queries, steps_ahead, hidden=NO_EVENT):
+    posed = archive.posed(queries, np.full(len(queries.time), steps_ahead), hidden)
+    candidates = np.tile(np.arange(len(archive.vocabulary.entities)), (len(posed), 1))
+    return *archive.described(rates, posed, candidates), archive.suggested(rates, posed, 8)
+
+
+@given(events("abcd", most=120), st.integers(0, 1000))
+def test_a_hidden_event_leaves_no_trace(facts, number):
+    """The graphs are dense enough for the scans to fill up."""
+    material = Material.of(kg.load(facts))
+    whole, row = Archive(material.events, material.vocabulary, Clock(1, 99), 1), number % material.events.size
+    without = Archive(material.events.rows(np.arange(material.events.size) != row), material.vocabulary, whole.clock, 1)
+    queries, rates = ask_both_ways(material.events.rows(slice(row, row + 1)))[0], whole.rates(whole.rules())
+    if material.events.first[row] == material.events.last[row]:
+        for hiding, lacking in zip(
+            described(whole, rates, queries, 0, row), described(without, rates, queries, 0), strict=True
+        ):
+            np.testing.assert_array_equal(hiding, lacking)
+
+
+@given(events(), st.integers(0, 1))
+def test_descriptions_count_the_events_that_a_query_may_see(facts, steps_ahead):
+    material = Material.of(kg.load(facts))
+    archive, queries = Archive(material.events, material.vocabulary, Clock(1, 99), 1), ask_both_ways(material.events)[0]
+    totals = described(archive, archive.rates(archive.rules()), queries, steps_ahead)[1][..., describing.TOTALS]
+    edges = list(zip(*material.events.both_ways(), strict=True))
+    for row, (entity, label, time) in enumerate(zip(queries.entity, queries.label, queries.time, strict=True)):
+        seen = [edge[:3] for edge in edges if edge[4] < time or not steps_ahead]
+        for other, (same, inverse, pair, _, own, as_answer) in enumerate(totals[row]):
+            assert (same, inverse) == (seen.count((entity, label, other)), seen.count((entity, label ^ 1, other)))
+            assert pair == sum(edge[::2] == (entity, other) for edge in seen)
+            assert own == sum(edge[0] == other for edge in seen)
+            assert as_answer == sum(edge[1:] == (label, other) for edge in seen)
