@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from test_reading import rows
 
 import kgtoolkit as kg
+from kgtoolkit.predict.questions import placed_queries
 from kgtoolkit.reading import cells, streams
 from kgtoolkit.reading.parts import BadLines, ReadOptions
 
@@ -231,6 +232,41 @@ def test_id_files_may_have_a_header_and_the_id_first_and_are_never_written_over(
     assert rows(kg.load(folder)) == [("Ada", "visits", "Oslo, Norway", "40000", "train")]
     with pytest.raises(kg.JobError, match="is an input"):
         kg.save(folder, names)
+
+
+def test_queries_are_tables_like_any_other(write, workbook):
+    expected = [("Ada", "visits", "", "2014-03-05")]
+    for path in (
+        write("q.csv", "Ada,visits,,5 Mar 2014\n"),
+        workbook(Q=[HEADER, ["Ada", "visits", None, date(2014, 3, 5)]]),
+    ):
+        assert [tuple(terms) for _, terms in placed_queries(path, ReadOptions())] == expected
+    with pytest.raises(kg.InputError, match="line 3: expected 3 columns, found 4"):
+        placed_queries(write("q.csv", "subject,relation,object\nAda,visits,?\n?,visits,Oslo, Norway\n"), ReadOptions())
+
+
+@pytest.fixture(scope="module")
+def small_model():
+    facts = [(f"e{n}", "knows", name) for n in range(20) for name in ("Oslo, Norway", "entity", "Bo")]
+    return kg.train(facts, method="chronor", epochs=1, dim=4, device="cpu")
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("Oslo, Norway\nentity\n", {"Oslo, Norway", "entity"}),
+        ('Name,\r\n"Oslo, Norway",\r\n,\r\nBo,\r\n', {"Oslo, Norway", "Bo"}),
+        ("Shortlist\n;name;why\n0;Oslo, Norway;near\n1;Bo;nice\n", {"Oslo, Norway", "Bo"}),
+    ],
+)
+def test_candidates_are_lines_or_a_column(small_model, write, text, expected):
+    answers = small_model.predict(subject="e1", relation="knows", candidates=write("c.csv", text))
+    assert {row["answer"] for row in answers} == expected
+
+
+def test_an_unknown_candidate_is_named_with_its_line(small_model, write):
+    with pytest.raises(kg.InputError, match=r"c\.txt, line 3: No entity named 'Bo, Sweden'"):
+        small_model.predict(subject="e1", relation="knows", candidates=write("c.txt", "Bo\n\nBo, Sweden\n"))
 
 
 @pytest.mark.parametrize(

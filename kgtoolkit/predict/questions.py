@@ -1,7 +1,7 @@
 """Queries by name become queries in ids."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,10 +12,13 @@ from ..arrays import Ints
 from ..embed.scoring import learnt_steps
 from ..errors import InputError, KGToolkitError, OptionError
 from ..progress import note
-from ..reading.cells import Cells, from_frame, from_parquet, from_text
-from ..reading.layout import find_layout
+from ..reading.cells import Cells
+from ..reading.frames import as_text, from_frame
+from ..reading.layout import find_header, find_layout
+from ..reading.lists import Listed, read_list
 from ..reading.parts import BadLines, ReadOptions
-from ..reading.streams import reading, stem_and_format, text_blocks
+from ..reading.table_files import read_cells
+from ..reading.tables import sound_rows, whole_time
 from ..reading.times import typed_time_parser
 from ..store.chronicle import units_of
 from ..store.dates import bare, parse_date, parse_typed
@@ -70,6 +73,7 @@ class Resolver:
         return questions
 
     def candidates(self, slot: str, typed: Sequence[Any]) -> Ints:
+        typed = _checked_candidates(slot, typed, self._vocabulary)
         entities, relations, _ = self._vocabulary
         if slot == "time":
             steps, remarks = zip(*(self._time(str(time), False) for time in typed), strict=True)
@@ -119,11 +123,8 @@ class Resolver:
 def placed_queries(source: Any, options: ReadOptions) -> list[tuple[str | None, Sequence[Any]]]:
     """From a table in a file, a DataFrame, or tuples or dicts of subject, relation, object and time."""
     if isinstance(source, str | PathLike):
-        with reading(path := Path(source)):
-            is_parquet = stem_and_format(path)[1] == ".parquet"
-            return _table_queries(
-                from_parquet(path) if is_parquet else from_text(path, options, BadLines(skip=False)), options
-            )
+        cells = read_cells(Path(source).expanduser(), options, has_header=lambda cells: bool(find_header(cells)))
+        return _table_queries(cells, options)
     if hasattr(source, "to_dict"):
         return _table_queries(from_frame(source), options)
     queries: list[tuple[str | None, Sequence[Any]]] = []
@@ -131,26 +132,49 @@ def placed_queries(source: Any, options: ReadOptions) -> list[tuple[str | None, 
         terms = [query.get(slot) for slot in SLOTS] if isinstance(query, Mapping) else [*query, None][:4]
         if isinstance(query, str) or len(terms) != 4 or (not isinstance(query, Mapping) and len(query) > 4):
             raise InputError(f"Query {number} is {query!r}, not a subject, a relation, an object and perhaps a time.")
-        queries.append((f"Query {number}", terms))
+        queries.append((f"Query {number}", list(map(as_text, terms))))
     return queries
 
 
-def read_candidates(path: Path, encoding: str) -> list[str]:
-    with reading(path):
-        lines = b"".join(text_blocks(path, encoding)).decode().split("\n")
-    return [name for line in lines if (name := line.strip(" \t"))]
+def read_candidates(path: Path, encoding: str) -> list[Listed]:
+    return read_list(path.expanduser(), encoding)
+
+
+def _checked_candidates(slot: str, typed: Sequence[Any], vocabulary: Vocabulary) -> Sequence[Any]:
+    """Those of a file without its header and its separators. An unknown one is named with its line."""
+    if not isinstance(next(iter(typed)), Listed):
+        return typed
+    entities, relations, steps = vocabulary
+    names = relations if slot == "relation" else entities
+    check = partial(parse_typed, unit=steps.unit) if slot == "time" else names.find
+
+    def is_known(text: str) -> bool:
+        return text[:1].isdigit() and text[-1] not in ",;" if slot == "time" else names.position(text) >= 0
+
+    checked = []
+    for listed in typed:
+        if name := listed.spelling(is_known):
+            try:
+                check(name)
+            except KGToolkitError as error:
+                raise InputError(f"{listed.place}: {error}") from None
+            checked.append(name)
+    if not checked:
+        raise InputError(f"{typed[-1].place}: there are no candidates below this header.")
+    return checked
 
 
 def _table_queries(cells: Cells, options: ReadOptions) -> list[tuple[str | None, Sequence[Any]]]:
     cells = cells.without_blank_rows()
     if not len(cells):
         raise InputError(f"Found no queries in {cells.source}.")
-    layout = find_layout(cells, options.columns)
+    layout = find_layout(cells, options.columns, has_open_slots=True)
     if "start" in layout.positions:
         raise InputError(f"{cells.source}: a query has one time. Say which column holds it with --columns.")
-    columns = [cells.columns[layout.positions[slot]].to_list() if slot in layout.positions else None for slot in SLOTS]
-    times, rows = columns[3] or [""] * len(cells), range(layout.first_row, len(cells))
-    as_iso = typed_time_parser(
-        times[layout.first_row :], options.date_format, lambda text: cells.place(times.index(text))
-    )
-    return [(cells.place(row), [*(c[row] for c in columns[:3] if c), as_iso(times[row])]) for row in rows]
+    cells = sound_rows(cells, layout, BadLines(skip=False, can_skip=False), required=())
+    found = {role: cells.columns[position] for role, position in layout.positions.items()}
+    time = whole_time(found)
+    times = time.to_list() if time else [""] * len(cells)
+    as_iso = cache(typed_time_parser(times, options.date_format, lambda text: cells.place(times.index(text))))
+    rows = zip(*(found[slot].to_list() for slot in SLOTS[:3]), map(as_iso, times), strict=True)
+    return [(cells.place(number), row) for number, row in enumerate(rows)]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -115,12 +114,3 @@ def _unquoted(columns: Sequence[Column]) -> list[Column]:
         texts = pc.if_else(to_arrow(wrapped), pc.replace_substring(inner, '""', '"'), column.texts)
         unquoted[position] = trimmed(Column(texts, column.codes))
     return unquoted
-
-
-def __getattr__(name: str) -> Any:
-    """`from_frame` and `from_parquet` live in `frames`, which builds on this module."""
-    if name not in ("from_frame", "from_parquet"):
-        raise AttributeError(name)
-    from . import frames
-
-    return getattr(frames, name)
