@@ -148,7 +148,9 @@ def _check_usage(options: Options) -> bool:
         training = ("save", "method", "preset", "dim", "k", "epochs", "set", "tune", "resume", "include", "exclude")
         unused.append(("training: leave out --model, or add --update", training))
     if "kg" not in options:
-        unused.append(("a --kg", ("by_relation", "split", "valid_from", "test_from", "labels", "skip_bad_lines")))
+        unused.append(
+            ("a --kg", ("by_relation", "split", "valid_from", "test_from", "labels", "skip_bad_lines", "sheet"))
+        )
     if "model" in options:
         unused.append(("a new model, since a saved one keeps its unit", ("time_unit",)))
     if options.get("method") == "rules":
