@@ -171,7 +171,8 @@ def test_a_saved_model_answers_the_same_and_learns_new_names(combined, tmp_path)
 def test_a_model_whose_parts_do_not_fit_its_names_is_refused(combined, tmp_path):
     combined.save(tmp_path)
     description = json.loads((tmp_path / "model.json").read_text())
-    for change in ({"relations": description["relations"][:1]}, {"tick_size": 0}, {"uses": "magic"}):
+    unchecked = [{"relations": description["relations"][:1]}, {"tick_size": 0}, {"uses": "magic"}]
+    for change in ({"entities": description["entities"][::-1]}, *(one | {"format_version": 1} for one in unchecked)):
         (tmp_path / "model.json").write_text(json.dumps(description | change))
         with pytest.raises(kg.InputError, match="damaged"):
             kg.load_model(tmp_path)

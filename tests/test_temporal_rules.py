@@ -61,7 +61,7 @@ def test_what_would_be_ignored_is_refused(run, options):
 @pytest.mark.parametrize("name", ["rules.tsv", "rules.json"])
 def test_temporal_rules_are_never_applied_as_if_they_had_no_gap(run, tmp_path, name):
     run("mine-rules", "--kg", "example", "--temporal", "--output", tmp_path / name)
-    assert "temporal" in run("apply-rules", "--kg", "example", "--rules", tmp_path / name, status=1).stderr
+    assert "is a temporal rule" in run("apply-rules", "--kg", "example", "--rules", tmp_path / name, status=1).stderr
     with pytest.raises(kg.InputError, match="temporal"):
         kg.apply_rules("example", kg.mine_rules("example", temporal=True))
 

@@ -30,7 +30,16 @@ if TYPE_CHECKING:
     from .ensemble import Ensemble
 
 FORMAT, FORMAT_VERSION = "kgtoolkit-model", 2
-_READABLE_VERSIONS = (1, 2)  # The second adds the combined method and temporal rules, and changes nothing.
+_READABLE_VERSIONS = (1, 2)  # The second adds the combined method, temporal rules and a checksum.
+_SIGNS_OF_DAMAGE = (
+    safetensors.SafetensorError,
+    OSError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+)
 _DESCRIPTION, _TENSORS, _LEFTOVERS = "model.json", "tensors-*.safetensors", ".partial-*"
 
 
@@ -87,6 +96,7 @@ def write_model(learnt: Learnt, folder: Path) -> None:
         "entities": list(entities),
         "labels": {name: label for name, label in entities.labels.items() if name in names},
     }
+    description["checksum"] = _checksum(description)
     with replacing(folder / _DESCRIPTION) as scratch:
         scratch.write_text(json.dumps(description, ensure_ascii=False, indent=1), encoding="utf-8")
     for outdated in set(_own_files(folder)) - {file}:
@@ -96,6 +106,8 @@ def write_model(learnt: Learnt, folder: Path) -> None:
 def read_model(folder: Path) -> Learnt:
     description = _read_description(folder)
     try:
+        if description["format_version"] > 1 and description.pop("checksum") != _checksum(description):
+            raise ValueError(f"{_DESCRIPTION} does not have its checksum")
         file = folder / Path(description["tensors"]).name
         # Copied, since a mapped tensor may be unaligned, which changes the last digit of products.
         tensors = {name: tensor.clone() for name, tensor in safetensors.torch.load_file(file).items()}
@@ -115,7 +127,7 @@ def read_model(folder: Path) -> Learnt:
             raise ValueError("the facts do not fit the names")
         temperatures = {slot: float(description["temperatures"][slot]) for slot in SLOTS}
         selection = {name: list(description["selection"][name]) for name in ("include", "exclude")}
-    except (safetensors.SafetensorError, OSError, LookupError, ValueError, TypeError, AttributeError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise InputError(f"The model in {folder} is damaged ({error}). Restore it or train it again.") from error
     return Learnt(vocabulary, events, predictor, temperatures, selection)
 
@@ -140,7 +152,7 @@ def _read_description(folder: Path) -> dict[str, Any]:
         raise InputError(f"There is no saved model in {folder}." if folder.exists() else f"No folder named {folder}.")
     try:
         description = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error}).") from error
     if not isinstance(description, dict) or description.get("format") != FORMAT:
         raise InputError(f"{path} does not describe a kgtoolkit model.")
@@ -153,6 +165,10 @@ def _read_description(folder: Path) -> dict[str, Any]:
 
 def _own_files(folder: Path) -> list[Path]:
     return [file for pattern in (_TENSORS, CHECKPOINTS, _LEFTOVERS) for file in folder.glob(pattern)]
+
+
+def _checksum(description: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _digest(tensors: dict[str, torch.Tensor]) -> str:

@@ -39,7 +39,7 @@ def load_rules(path: PathLike, *, encoding: str = "utf-8", skip_bad_lines: bool 
 
 def as_rules(rules: Any) -> Rules:
     """From `Rules`, a file, or a list of `Rule`s or of their texts."""
-    if isinstance(rules, Rules):
+    if type(rules) is Rules:
         return rules
     if isinstance(rules, str | Path):
         return load_rules(rules)

@@ -78,6 +78,8 @@ def parse_rule(text: str) -> list[TextAtom]:
         for parse in parsers:
             if atoms := parse(spelling):
                 return atoms
+    if "] => " in text:
+        raise ValueError("this is a temporal rule, which only link-predict and forecast can use")
     raise ValueError(
         f"{text[:80]!r} is no rule such as p(?a, ?c) & q(?c, ?b) => r(?a, ?b), nor one of AMIE's or AnyBURL's"
     )
