@@ -101,8 +101,8 @@ class Sources(NamedTuple):
         elif self.votes:
             fallback = torch.from_numpy(poll.totals).add_(self.floors).log_()
         else:
-            fallback, (rows, places) = self.floors.log().repeat(len(candidates), 1), np.nonzero(candidates >= 0)
-            fallback[rows, candidates[rows, places]] = np.log(100 * _FLOOR)
+            fallback, (rows, at) = self.floors.log().repeat(len(candidates), 1), np.nonzero(candidates >= 0)
+            fallback[rows, candidates[rows, at]] = np.log(100 * _FLOOR)
         if self.votes:
             blocks.append(of_votes)
         if self.witness:
