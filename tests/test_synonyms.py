@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import oracles
 import pytest
@@ -7,6 +8,8 @@ from strategies import small_graphs
 
 import kgtoolkit as kg
 from kgtoolkit.example import SYNONYMS
+
+rulealign = partial(kg.find_synonyms, method="rulealign")
 
 
 def jaccards(pairs):
@@ -25,7 +28,7 @@ def papers_example():
 
 
 def test_the_papers_example(papers_example):
-    pairs = kg.find_synonyms(papers_example, min_support=1, min_facts=1)
+    pairs = rulealign(papers_example, min_support=1, min_facts=1)
     assert jaccards(pairs)["granddad", "grandfather"] == 0.5
     rules = {rule.rule: rule for rule in kg.mine_rules(papers_example, min_support=1)}
     paternal = rules["father(?a, ?c) & father(?c, ?b) => granddad(?a, ?b)"]
@@ -35,7 +38,7 @@ def test_the_papers_example(papers_example):
 def test_explain_sets_the_definitions_side_by_side(papers_example, run, write):
     path = write("g.tsv", "".join("\t".join(fact) + "\n" for fact in papers_example))
     arguments = "--explain", "granddad", "grandfather", "--min-support", 1, "--format", "json"
-    found = json.loads(run("synonyms", "--kg", path, *arguments).stdout)
+    found = json.loads(run("synonyms", "--kg", path, "--method", "rulealign", *arguments).stdout)
     assert found["jaccard"] == 0.5
     assert [(row["body"], row["confidence_a"], row["confidence_b"]) for row in found["evidence"]] == [
         ("father(?a, ?c) & father(?c, ?b)", 2 / 3, 1 / 3),
@@ -46,24 +49,24 @@ def test_explain_sets_the_definitions_side_by_side(papers_example, run, write):
 @given(small_graphs(relations=4, facts=30))
 def test_jaccards_equal_the_naive_ones(facts):
     rules = oracles.chosen_rules(oracles.all_rules(facts), facts, "0.005", "0.05", support=2, pruning="all")
-    assert jaccards(kg.find_synonyms(facts, min_facts=1)) == oracles.jaccards(rules)
+    assert jaccards(rulealign(facts, min_facts=1)) == oracles.jaccards(rules)
 
 
 def test_direction_matters_in_a_definition():
     facts = [fact for n in "123" for fact in [(f"a{n}", "base", f"b{n}"), (f"c{n}", "base", f"d{n}")]]
     facts += [fact for n in "123" for fact in [(f"a{n}", "along", f"b{n}"), (f"d{n}", "against", f"c{n}")]]
-    assert ("against", "along") not in jaccards(kg.find_synonyms(facts, min_facts=1))
+    assert ("against", "along") not in jaccards(rulealign(facts, min_facts=1))
 
 
 def test_the_planted_synonyms_are_among_the_first(example):
-    assert set(jaccards(kg.find_synonyms(example, top=4))) > {tuple(sorted(pair)) for pair in SYNONYMS}
+    assert set(jaccards(rulealign(example, top=4))) > {tuple(sorted(pair)) for pair in SYNONYMS}
 
 
 def test_an_empty_result_names_the_threshold(example, notes):
-    assert len(kg.find_synonyms(example, min_facts=10_000)) == 0
+    assert len(rulealign(example, min_facts=10_000)) == 0
     assert "--min-facts 10000" in notes.text
 
 
 def test_dbpedias_ff_and_grandsire_are_in_the_top_100(data):
-    pairs = jaccards(kg.find_synonyms(data / "dbpedia" / "dbpedia_sample.nt.gz", top=100))
+    pairs = jaccards(rulealign(data / "dbpedia" / "dbpedia_sample.nt.gz", top=100))
     assert ("http://dbpedia.org/property/ff", "http://dbpedia.org/property/grandsire") in pairs

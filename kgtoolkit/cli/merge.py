@@ -13,7 +13,9 @@ from .options import option
 @shared.group(
     "Merging",
     option("--decisions", required=True, metavar="FILE", help="SSSOM, as the review page of `synonyms` saves it."),
-    option("--accept-unreviewed", is_flag=True, help="Also merge the suggestions that nobody has reviewed."),
+    option(
+        "--accept-from", type=float, metavar="SCORE", help="Also merge unreviewed suggestions of this score or more."
+    ),
     option("--dry-run", is_flag=True, help="Only list the changes and the clashing values."),
 )
 @shared.group(
@@ -36,7 +38,7 @@ def merge(output: str | None = None, dry_run: bool = False, base: str | None = N
         check_graph_target(output)
     listing = Output.chosen(options)
     graph = shared.load_graph(options)
-    merged = merging.merge(graph, **shared.take_options(options, "decisions", "accept_unreviewed"))
+    merged = merging.merge(graph, **shared.take_options(options, "decisions", "accept_from"))
     if output is None or dry_run:
         note("This was a dry run: nothing is written.")
     else:

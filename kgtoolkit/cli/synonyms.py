@@ -8,40 +8,59 @@ from . import options as shared
 from .options import option
 
 
-@click.command(cls=shared.Command)
+@click.command(
+    cls=shared.Command,
+    epilog="--output also takes .html (a page for reviewing the pairs), .sssom.tsv and .ttl (OWL axioms).",
+)
 @shared.reading()
 @shared.group(
     "Pairs",
-    option("--method", type=click.Choice(["rulealign"]), help="[default: rulealign]"),
+    option(
+        "--method",
+        type=click.Choice(["combined", "rulealign"]),
+        help="All the evidence, or the paper's shared rules alone.  [default: combined]",
+    ),
     option("--top", type=int, metavar="N", help="Only the N likeliest pairs."),
-    option("--min-score", type=float, metavar="SCORE", help="From 0 to 1.  [default: any above 0]"),
+    option("--min-score", type=float, metavar="SCORE", help="From 0 to 1.  [default: 0.01; 0 for rulealign]"),
     option("--min-facts", type=int, metavar="N", help="Facts that each property must have.  [default: 10]"),
     option("--property", metavar="P", help="Only pairs with this property."),
-    option("--explain", nargs=2, metavar="P Q", help="Show the two definitions side by side."),
+    option("--decisions", metavar="FILE", help="Earlier decisions, as SSSOM. Their pairs are not listed again."),
+    option("--groups", is_flag=True, help="List the groups of equivalent properties instead."),
+    option("--explain", nargs=2, metavar="P Q", help="Show all the evidence for and against one pair instead."),
 )
 @shared.thresholds(coverage=0.005, confidence=0.05, pca_confidence=0)
 @shared.selecting
 @shared.writing()
 @shared.running()
-def synonyms(explain: tuple[str, str] | None = None, **options: Any) -> None:
-    """Find properties that mean the same, by comparing the rules that define them."""
+def synonyms(explain: tuple[str, str] | None = None, groups: bool = False, **options: Any) -> None:
+    """Find properties that mean the same, are inverses, or of which one narrows the other."""
+    from pathlib import Path
+
+    from ..files import check_target
+    from ..progress import silence
+    from ..synonyms.exporting import writer_for
     from ..synonyms.finding import find_synonyms
     from .output import Output
 
+    if groups and (explain or options.keys() & {"top", "min_score", "property"}):
+        raise click.UsageError("--groups lists all groups, so it takes no --explain, --top, --min-score or --property.")
+    export = options.pop("output") if "output" in options and writer_for(options["output"]) else None
+    if export is not None:
+        if explain or groups or "format" in options:
+            raise click.UsageError(f"{export} takes the pairs, in its own format: no --explain, --groups or --format.")
+        check_target(export)
     output = Output.chosen(options)
     graph = shared.load_graph(options)
-    output.protect(graph.files)
-    if explain is None:
-        output.write(find_synonyms(graph, **options))
-        return
-    names = graph.relations
-    first, second = (names[names.find(typed)] for typed in explain)
-    options.update(head=(first, second), min_facts=0)
-    found = find_synonyms(graph, **options).explain(first, second)
-    summary = {"property_a": first, "property_b": second, "jaccard": found.jaccard, "shared_rules": found.shared_rules}
-    output.write(
-        found,
-        document=summary | {"evidence": found.records()},
-        title=f"A: {names.show(first)}\nB: {names.show(second)}\n"
-        f"They share {found.shared_rules} of {len(found)} rule bodies: Jaccard {found.jaccard:.3f}.",
-    )
+    inputs = [*graph.files, *([Path(options["decisions"]).expanduser()] if "decisions" in options else [])]
+    output.protect(inputs)
+    if export is not None:
+        check_target(export, inputs)
+        find_synonyms(graph, **options).save(export)
+    elif explain is None:
+        pairs = find_synonyms(graph, **options)
+        output.write(pairs.groups() if groups else pairs)
+    else:
+        first, second = (graph.relations[graph.relations.find(typed)] for typed in explain)
+        with silence():  # The notes would be about a list that is not shown.
+            found = find_synonyms(graph, **options).explain(first, second)
+        output.write(found, document=found.pair | {"evidence": found.records()}, title=found.summary())

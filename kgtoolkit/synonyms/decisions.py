@@ -1,6 +1,7 @@
 """A curator's decisions, and reading them from an SSSOM file."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,9 +10,8 @@ from urllib.parse import unquote
 
 from ..errors import InputError, OptionError, UnknownNameError, require_choice
 from ..progress import counted, note
-from ..reading import cells
-from ..reading.parts import BadLines, ReadOptions
-from ..reading.streams import reading
+from ..reading.parts import ReadOptions
+from ..reading.table_files import read_cells
 from ..store.names import Names, Prefixes
 
 KINDS = EQUIVALENT, INVERSE, SUBPROPERTY = "equivalent", "inverse", "subproperty"
@@ -51,16 +51,16 @@ class Decisions:
     files: tuple[Path, ...] = ()
 
 
-def as_decisions(source: Any, relations: Names, *, accept_unreviewed: bool = False) -> Decisions:
-    """From a file, or from tuples of the fields of `Decision`."""
+def as_decisions(source: Any, relations: Names, *, accept_from: float | None = None) -> Decisions:
+    """From a file, or from tuples of the fields of `Decision`. Suggestions count only from the score `accept_from`."""
     if source is None:
         return Decisions()
     files: tuple[Path, ...] = ()
     unreviewed = 0
     if isinstance(source, str | PathLike):
         files, typed = (Path(source).expanduser(),), []
-        for place, decision, is_reviewed in _read(files[0]):
-            if is_reviewed or accept_unreviewed:
+        for place, decision, score in _read(files[0]):
+            if score is None or (accept_from is not None and _number(place, score) >= accept_from):
                 typed.append((place, decision))
             else:
                 unreviewed += 1
@@ -115,11 +115,10 @@ def _consistent(decisions: Iterable[tuple[str, Decision]]) -> tuple[Decision, ..
     return tuple(decision for _, decision in seen.values())
 
 
-def _read(path: Path) -> Iterator[tuple[str, Decision, bool]]:
-    """Each row's place, what it says, and whether a person has reviewed it."""
+def _read(path: Path) -> Iterator[tuple[str, Decision, str | None]]:
+    """Each row's place, what it says, and its score if no person has reviewed it."""
     try:
-        with reading(path):
-            table = cells.from_text(path, ReadOptions(), BadLines(skip=False)).without_blank_rows()
+        table = read_cells(path, ReadOptions())
     except InputError as error:
         if "--encoding" not in str(error):
             raise
@@ -132,20 +131,20 @@ def _read(path: Path) -> Iterator[tuple[str, Decision, bool]]:
     header = titles[start]
     if twice := [title for title in header if title and header.count(title) > 1]:
         raise InputError(f"{table.place(start)}: two columns are named {twice[0]}. Delete one.")
-    # A title that is mistyped would turn every rejection into an acceptance.
     known = {*_NEEDED, "predicate_modifier", "subject_label", "object_label", "comment"}
     namespaces, vague = _curie_map(path, [row[0] for row in rows[:start] if row[0].startswith("#")]), 0
     for number in range(start + 1, len(rows)):
         if rows[number][0].startswith("#") or titles[number] == header:
             continue
         place, row = table.place(number), dict(zip(header, rows[number], strict=True))
+        # A mistyped title must not turn rejections into acceptances.
         if any(cell == "not" and title not in known for title, cell in zip(header, titles[number], strict=True)):
             raise InputError(f"{place}: 'Not' stands outside the column predicate_modifier. Move it there.")
         if _standard(row["predicate_id"], namespaces) in _VAGUE:
             vague += 1
             continue
         decision = _decision(place, row, namespaces)
-        yield place, decision, not decision.accepted or _is_reviewed(row)
+        yield place, decision, None if not decision.accepted or _is_reviewed(row) else row.get("confidence", "")
     if vague:
         note(f"Passed over {counted(vague, 'row')} that only call two properties close or related.")
 
@@ -190,6 +189,14 @@ def _decision(place: str, row: dict[str, str], namespaces: dict[str, str]) -> De
         raise InputError(f"{place}: keep is {side!r}. Write keep=subject or keep=object.")
     first, second = reversed(ends.values()) if predicate == _NARROWER else ends.values()
     return Decision(first, second, _KIND_OF[predicate], not modifier, ends.get(side or ""), row.get("comment", ""))
+
+
+def _number(place: str, score: str) -> float:
+    """A spreadsheet may have written a decimal comma."""
+    with suppress(ValueError):
+        if 0 <= (number := float(score.replace(",", ".") or 0)) <= 1:
+            return number
+    raise InputError(f"{place}: confidence is {score!r}, not a number from 0 to 1.")
 
 
 def _is_reviewed(row: dict[str, str]) -> bool:

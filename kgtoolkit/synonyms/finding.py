@@ -1,57 +1,104 @@
-"""RuleAlign (Kalo, Mennicke, Ehler and Balke, 2020): properties with the same definition are synonyms."""
+"""`find_synonyms`: either method's pairs, best first."""
 
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Ints, Mask, row_keys
 from ..errors import require_choice, require_range
-from ..progress import note
+from ..progress import counted, note, task
 from ..reading.load import as_graph
-from ..rules.mining import index_for, mine_index
 from ..rules.settings import MiningSettings
-from .definitions import Definitions, Overlaps
-from .pairs import Pairs
+from .decisions import Decisions, as_decisions
+from .pairs import Findings, Pairs
+from .scoring import Scored, score_pairs
+from .usage import Usage
+from .wording import Wording
 
 PAPER_THRESHOLDS: dict[str, Any] = {"min_head_coverage": 0.005, "min_confidence": 0.05, "min_pca_confidence": 0.0}
+_MIN_SCORES = {"combined": 0.01, "rulealign": 0.0}
 
 
 def find_synonyms(
     graph: Any,
     *,
-    method: str = "rulealign",
+    method: str = "combined",
     top: int | None = None,
-    min_score: float = 0.0,
+    min_score: float | None = None,
     min_facts: int = 10,
     property: str | None = None,
+    decisions: Any = None,
     **mining: Any,
 ) -> Pairs:
-    """Pairs of properties, ranked by the Jaccard coefficient of their definitions.
+    """Pairs of properties that mean the same, run against each other, or of which one narrows the other.
 
-    Only properties with at least `min_facts` facts are paired, and only with `property` if that is given.
-    The other options are those of `mine_rules`, with the paper's thresholds as defaults.
+    `method="rulealign"` ranks by the Jaccard coefficient of the two definitions alone, as Kalo, Mennicke, Ehler and
+    Balke (2020) do. Only properties with at least `min_facts` facts are paired, and only with `property` if that is
+    given. Pairs that the `decisions` settle are left out. The other options are those of `mine_rules`, with the
+    paper's thresholds as defaults.
 
-    >>> pair = next(iter(find_synonyms("example", property="granddad")))
-    >>> pair["property_a"], pair["property_b"], pair["jaccard"]
-    ('granddad', 'grandfather', 1.0)
+    >>> pair = find_synonyms("example", property="granddad")[0]
+    >>> pair["property_a"], pair["property_b"], pair["kind"], pair["jaccard"]
+    ('granddad', 'grandfather', 'equivalent', 1.0)
     """
-    require_choice("method", method, ["rulealign"])
+    require_choice("method", method, _MIN_SCORES)
     require_range("top", top, 1)
     require_range("min_score", min_score, 0, 1)
     require_range("min_facts", min_facts, 0)
     settings, graph = MiningSettings(**PAPER_THRESHOLDS | mining), as_graph(graph)
     chosen = None if property is None else graph.relations.find(property)
-    index = index_for(graph, settings)
-    definitions = Definitions(mine_index(index, graph, settings))
+    decided = as_decisions(decisions, graph.relations)
+    usage, wording = Usage(graph, settings, with_literals=method == "combined"), Wording(graph.relations)
 
-    facts = index.relation_sizes
-    pairs = definitions.overlaps(facts >= min_facts)
-    involved = np.ones(len(pairs.first), bool) if chosen is None else (pairs.first == chosen) | (pairs.second == chosen)
-    rows = np.flatnonzero(involved & (pairs.jaccard >= min_score))
-    if len(definitions.rules) and not len(rows):
-        if involved.any():
-            note(f"No pairs: the best scores {pairs.jaccard[involved].max():.3f}, below --min-score {min_score}.")
-        else:
-            who = "no two properties" if chosen is None else f"{property} and no other property"
-            note(f"No pairs: {who} share a rule body and have --min-facts {min_facts} each.")
-    order = np.lexsort([pairs.second[rows], pairs.first[rows], -pairs.shared[rows], -pairs.jaccard[rows]])
-    return Pairs(Overlaps(*(column[rows[order[:top]]] for column in pairs)), definitions, facts)
+    eligible = usage.fact_counts >= max(min_facts, 1)
+    with task("Comparing properties", None):
+        scored, shared = _combined(usage, wording, eligible) if method == "combined" else _rulealign(usage, eligible)
+    order = np.lexsort([scored.second, scored.first, -shared, -scored.score])
+    findings = Findings(method, usage, wording, eligible, scored.rows(order), shared[order], decided)
+
+    scored, least = findings.scored, _MIN_SCORES[method] if min_score is None else min_score
+    is_open = ~_is_decided(scored, decided, list(graph.relations))
+    if chosen is not None:
+        is_open &= (scored.first >> 1 == chosen) | (scored.second >> 1 == chosen)
+    rows = np.flatnonzero(is_open & (scored.score >= least))
+    if not len(rows):
+        _note_why_empty(findings, is_open, chosen, least, min_facts)
+    return Pairs(findings, rows[:top], is_chosen=top is not None or min_score is not None)
+
+
+def _combined(usage: Usage, wording: Wording, eligible: Mask) -> tuple[Scored, Ints]:
+    scored = score_pairs(usage, wording, eligible)
+    return scored, usage.definitions.shared_counts(scored.first, scored.second)
+
+
+def _rulealign(usage: Usage, eligible: Mask) -> tuple[Scored, Ints]:
+    first, second, shared = usage.definitions.overlapping(eligible)
+    return Scored(first, second, usage.definitions.jaccard(first, second, shared), np.zeros_like(first)), shared
+
+
+def _is_decided(scored: Scored, decided: Decisions, names: list[str]) -> Mask:
+    if decided.unreviewed:
+        note(f"Passed over {counted(decided.unreviewed, 'unreviewed suggestion')} among the decisions.")
+    if not decided.made:
+        return np.zeros(len(scored.first), bool)
+    note(f"Carried {counted(len(decided.made), 'earlier decision')} over. Their pairs are not listed again.")
+    ids = {name: number for number, name in enumerate(names)}
+    settled = np.array([[ids.get(name, -1) for name in decision[:2]] for decision in decided.made])
+    ends = np.sort(np.concatenate([np.stack(scored[:2], axis=1) >> 1, settled]), axis=1)
+    keys = row_keys(list(ends.T))
+    return np.isin(keys[: len(scored.first)], keys[len(scored.first) :])
+
+
+def _note_why_empty(findings: Findings, is_open: Mask, chosen: int | None, least: float, min_facts: int) -> None:
+    names = findings.usage.graph.relations
+    if is_open.any():
+        note(f"No pairs: the best scores {findings.scored.score[is_open].max():.3f}, below --min-score {least}.")
+    elif chosen is not None and not findings.eligible[chosen]:
+        facts = counted(int(findings.usage.fact_counts[chosen]), "fact")
+        note(f"No pairs: {names.show(names[chosen])} has {facts} to compare, below --min-facts {max(min_facts, 1)}.")
+    elif findings.eligible.sum() < 2:
+        note(f"No pairs: no two properties have --min-facts {min_facts} each.")
+    else:
+        common = "a rule body" if findings.method == "rulealign" else "anything"
+        undecided = "undecided " * bool(findings.decided.made)
+        note(f"No pairs: no {undecided}pair with --min-facts {min_facts} on each side has {common} in common.")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Ints, Mask, changes, distinct_rows, first_rows, strings, take, to_arrow
-from ..errors import InputError, JobError
+from ..errors import InputError, JobError, require_range
 from ..progress import counted, note
 from ..reading.load import as_graph
 from ..results import Table
@@ -30,18 +30,20 @@ class Merged(Table):
     graph: Graph
 
 
-def merge(graph: Any, decisions: Any, *, accept_unreviewed: bool = False) -> Merged:
+def merge(graph: Any, decisions: Any, *, accept_from: float | None = None) -> Merged:
     """Rewrite each accepted group to its largest property, unless the decisions name another.
 
     `decisions` is an SSSOM file, or tuples of two properties and, optionally, their kind, whether they are
     accepted, and the one to keep. Inverses are flipped and sub-properties stay. The given graph is not changed.
+    Suggestions that nobody has reviewed are left alone, unless they score at least `accept_from`.
 
     >>> merged = merge([("Ada", "knows", "Bo"), ("Bo", "knows", "Cy"), ("Cy", "met", "Di")], [("met", "knows")])
     >>> merged[0]["property"], merged[0]["into"], merged.graph
     ('met', 'knows', <Graph: 3 facts, 4 entities, 1 relation, 0 timestamps>)
     """
+    require_range("accept_from", accept_from, 0, 1)
     graph = as_graph(graph)
-    decided = as_decisions(decisions, graph.relations, accept_unreviewed=accept_unreviewed)
+    decided = as_decisions(decisions, graph.relations, accept_from=accept_from)
     _check_usable(decided, graph.relations)
     plan, old = _plan(decided.made, graph), graph.facts
 
@@ -71,7 +73,8 @@ def _check_usable(decided: Decisions, relations: Names) -> None:
         if not decided.made:
             raise InputError(
                 f"{decided.files[0]} holds {suggestions} and no decision. Review them on the page that "
-                "`kgtool synonyms --output review.html` writes, or pass --accept-unreviewed to merge them all."
+                "`kgtool synonyms --output review.html` writes, "
+                "or choose the score from which to trust them with --accept-from."
             )
         note(f"Left {suggestions} alone.")
     if decided.made and set(relations).isdisjoint(name for decision in decided.made for name in decision[:2]):

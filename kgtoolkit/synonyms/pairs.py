@@ -1,98 +1,166 @@
-"""The ranked pairs of properties, and the evidence for one of them."""
+"""The ranked pairs of properties, their groups, and the whole case for one of them."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Ints, strings, take, to_arrow
+from ..arrays import Ints, Mask, strings, take, to_arrow
 from ..errors import OptionError
-from ..results import Result, table_of
-from .definitions import Definitions, Overlaps
+from ..files import PathLike
+from ..results import Result, Table, table_of
+from .decisions import KINDS, Decisions
+from .evidence import Record, RuleComparison, Witness
+from .groups import SURE_OF_KIND, form_groups
+from .scoring import EQUIVALENT, SUBPROPERTY, Scored, score_pairs
+from .usage import Usage
+from .wording import Wording
 
-_EVIDENCE_PER_PAIR = 3
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """All that a method has scored, best first, before any of it is left out."""
+
+    method: str
+    usage: Usage
+    wording: Wording
+    eligible: Mask
+    scored: Scored
+    shared_rules: Ints
+    decided: Decisions
+
+    @property
+    def facts(self) -> Ints:
+        return self.usage.fact_counts
+
+    @cached_property
+    def group_of(self) -> Ints:
+        """Each relation's group, from 1, or 0."""
+        ids = {name: number for number, name in enumerate(self.usage.graph.relations)}
+        made = {
+            (ids[d[0]], ids[d[1]], d.accepted and d.kind == KINDS[EQUIVALENT])
+            for d in self.decided.made
+            if d.pair <= ids.keys()
+        }
+        accepted = sorted((one, other) for one, other, joins in made if joins)
+        apart = [(one, other) for one, other, _ in made if not {(one, other, True), (other, one, True)} & made]
+        scores = {}
+        for first, second, score, kind in zip(*(column.tolist() for column in self.scored), strict=True):
+            if kind == EQUIVALENT:
+                scores[first >> 1, second >> 1] = score
+            # A pair that has met and clashed scores far lower than one that nothing is known of.
+            if score >= SURE_OF_KIND if kind != EQUIVALENT else (score < 0.02 and self.method == "combined"):
+                apart.append((first >> 1, second >> 1))
+        apart = [pair for pair in apart if (*pair, True) not in made and (*pair[::-1], True) not in made]
+        group_of = np.zeros(len(ids), np.int64)
+        groups = sorted(form_groups(scores, accepted, apart), key=lambda group: -self.facts[group].sum())
+        for number, group in enumerate(groups, start=1):
+            group_of[group] = number
+        return group_of
+
+    def table(self, scored: Scored, shared: Ints, *, short: bool) -> pa.Table:
+        names, (first, second, score, kind) = self.usage.graph.relations, scored
+        columns = {
+            "property_a": names.spell(first >> 1, short=short),
+            "property_b": names.spell(second >> 1, short=short),
+            "score": to_arrow(score),
+            "jaccard": to_arrow(self.usage.definitions.jaccard(first, second, shared)),
+            "kind": take(strings(KINDS), kind),
+            "shared_rules": to_arrow(shared),
+            "facts_a": to_arrow(self.facts[first >> 1]),
+            "facts_b": to_arrow(self.facts[second >> 1]),
+        }
+        return table_of(columns)
+
+    def records(self, scored: Scored, shared: Ints, *, short: bool = False) -> list[Record]:
+        rows = self.table(scored, shared, short=False).to_pylist()
+        groups = self.group_of[scored.first >> 1]
+        groups = groups * (groups == self.group_of[scored.second >> 1])
+        evidence = Witness(self.usage, self.wording, short=short).records(scored.first, scored.second)
+        found = zip(rows, groups.tolist(), evidence, strict=True)
+        return [row | {"group": group or None} | more for row, group, more in found]
 
 
 class Pairs(Result):
-    """Pairs of properties that seem to mean the same, likeliest first."""
+    """Pairs of related properties, likeliest first. Of a sub-property and its parent, `property_a` is the first."""
 
-    def __init__(self, overlaps: Overlaps, definitions: Definitions, facts: Ints) -> None:
-        self._overlaps = overlaps
-        self._definitions = definitions
-        self._facts = facts
-        self._names = definitions.rules.relations
+    _rows_at_once = 5_000
+
+    def __init__(self, findings: Findings, rows: Ints, *, is_chosen: bool) -> None:
+        self.findings = findings
+        self.is_chosen = is_chosen  # by the user's own threshold
+        self._scored, self._shared = findings.scored.rows(rows), findings.shared_rules[rows]
 
     def __len__(self) -> int:
-        return len(self._overlaps.first)
+        return len(self._shared)
 
     def table(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> pa.Table:
-        first, second, shared, jaccard = (column[start:stop] for column in self._overlaps)
-        columns = {
-            "property_a": self._names.spell(first, short=short),
-            "property_b": self._names.spell(second, short=short),
-            "score": to_arrow(jaccard),
-            "jaccard": to_arrow(jaccard),
-            "kind": take(strings(["equivalent"]), np.zeros(len(first), np.int32)),
-            "shared_rules": to_arrow(shared),
-            "facts_a": to_arrow(self._facts[first]),
-            "facts_b": to_arrow(self._facts[second]),
-        }
-        return table_of(columns)
+        return self.findings.table(self._scored.rows(slice(start, stop)), self._shared[start:stop], short=short)
 
-    def records(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
-        """The table's rows, each with its best shared rules as `evidence`."""
-        records: list[dict[str, Any]] = [record | {"evidence": []} for record in super().records(start, stop)]
-        pair, first, second = self._definitions.shared_rules(*(ids[start:stop] for ids in self._overlaps[:2]))
-        best = np.arange(len(pair)) - np.searchsorted(pair, pair) < _EVIDENCE_PER_PAIR
-        evidence = Explanation(self._definitions, first[best], second[best]).records()
-        for number, rule in zip(pair[best].tolist(), evidence, strict=True):
-            records[number]["evidence"].append(rule)
-        return records
+    def records(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> list[dict[str, Any]]:
+        """The table's rows, each with its group and its evidence."""
+        return self.findings.records(self._scored.rows(slice(start, stop)), self._shared[start:stop], short=short)
+
+    def groups(self) -> Table:
+        """A row for each property that has equivalents. A group's largest, which `merge` would keep, comes first."""
+        findings, names = self.findings, self.findings.usage.graph.relations
+        members = np.flatnonzero(findings.group_of)
+        members = members[np.lexsort([-findings.facts[members], findings.group_of[members]])]
+        columns = {"group": to_arrow(findings.group_of[members]), "property": names.spell(members)}
+        return Table(columns | {"facts": to_arrow(findings.facts[members])}, property=names)
+
+    def save(self, output: PathLike) -> None:
+        """As a review page (`.html`), as SSSOM (`.sssom.tsv`) or as OWL axioms (`.ttl`)."""
+        from .exporting import save
+
+        save(self, output)
 
     def explain(self, first: str, second: str) -> "Explanation":
-        """The two definitions side by side: the shared bodies first, then those that only one of them has."""
-        a, b = self._names.find(first), self._names.find(second)
+        """The case for any two properties, listed or not."""
+        findings, usage = self.findings, self.findings.usage
+        a, b = (usage.graph.relations.find(name) for name in (first, second))
         if a == b:
             raise OptionError(f"{first!r} and {second!r} are the same property. Name two.")
-        _, *shared = self._definitions.shared_rules(np.array([a]), np.array([b]))
-        only_a, only_b = (
-            np.setdiff1d(self._definitions.rules_of(p), own) for p, own in zip((a, b), shared, strict=True)
-        )
-        rules_a = np.concatenate([shared[0], only_a, np.full(len(only_b), -1)])
-        rules_b = np.concatenate([shared[1], np.full(len(only_a), -1), only_b])
-        return Explanation(self._definitions, rules_a, rules_b)
+        found = _pair_in(findings.scored, a, b)
+        if not len(found.first) and findings.method == "combined":
+            found = _pair_in(score_pairs(usage, findings.wording, findings.eligible, (a, b)), a, b)
+        if not len(found.first):
+            found = Scored(np.array([2 * a]), np.array([2 * b]), np.zeros(1), np.array([EQUIVALENT]))
+        if found.kind[0] != SUBPROPERTY:
+            found = found._replace(first=np.array([2 * a]), second=2 * b + (found.second & 1))
+        shared = usage.definitions.shared_counts(found.first, found.second)
+        if findings.method == "rulealign":
+            found = found._replace(score=usage.definitions.jaccard(found.first, found.second, shared))
+        return Explanation(findings, found, shared)
 
 
-class Explanation(Result):
-    """Rule bodies with their measures under two heads. A measure is missing where that head lacks the rule."""
+def _pair_in(scored: Scored, a: int, b: int) -> Scored:
+    return scored.rows(np.isin(scored.first >> 1, (a, b)) & np.isin(scored.second >> 1, (a, b)))
 
-    def __init__(self, definitions: Definitions, rules_a: Ints, rules_b: Ints) -> None:
-        self._rules = definitions.rules
-        self._rows = {"a": rules_a, "b": rules_b}
 
-    def __len__(self) -> int:
-        return len(self._rows["a"])
+class Explanation(RuleComparison):
+    """Two whole definitions side by side, the shared bodies first. `pair` has the score and all other evidence."""
 
-    @property
-    def shared_rules(self) -> int:
-        return int((np.minimum(*self._rows.values()) >= 0).sum())
+    def __init__(self, findings: Findings, scored: Scored, shared: Ints) -> None:
+        definitions = findings.usage.definitions
+        _, rules_a, twins = definitions.matched(scored.first, scored.second)
+        _, rules_b, back = definitions.matched(scored.second, scored.first)
+        order, only_b = np.argsort(twins < 0, kind="stable"), rules_b[back < 0]
+        super().__init__(definitions, np.r_[rules_a[order], np.full(len(only_b), -1)], np.r_[twins[order], only_b])
+        self.pair, self._shown = (findings.records(scored, shared, short=short)[0] for short in (False, True))
+        self.shared_rules, self.jaccard = self.pair["shared_rules"], self.pair["jaccard"]
+        self._names = findings.usage.graph.relations
 
-    @property
-    def jaccard(self) -> float:
-        return self.shared_rules / max(len(self), 1)
-
-    def table(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> pa.Table:
-        rows, counts = {side: ids[start:stop] for side, ids in self._rows.items()}, self._rules.counted
-        columns = {
-            "body": self._rules.speller(short=short).conjunctions(counts.atoms[np.maximum(*rows.values()), 1:]),
-            "shared": to_arrow(np.minimum(*rows.values()) >= 0),
-        }
-        for side, ids in rows.items():
-            support = counts.support[ids]
-            for name, values in (
-                ("support", support),
-                ("head_coverage", support / counts.head_size[ids]),
-                ("confidence", support / counts.body_size[ids]),
-            ):
-                columns[f"{name}_{side}"] = to_arrow(values, missing=ids < 0)
-        return table_of(columns)
+    def summary(self) -> str:
+        pair, lines = self._shown, []
+        for side in "ab":
+            examples = "; ".join(" -> ".join(fact) for fact in pair[f"examples_{side}"])
+            name, facts = self._names.show(pair[f"property_{side}"]), pair[f"facts_{side}"]
+            lines += [f"{side.upper()}: {name}, {facts:,} facts", f"   {examples}"]
+        kind = "A as a sub-property of B" if pair["kind"] == "subproperty" else f"as {pair['kind']}"
+        lines += ["", f"Score {pair['score']:.3f}, {kind}."]
+        lines += [f"+ {line}" for line in pair["supporting"]] + [f"- {line}" for line in pair["against"]]
+        shared = f"They share {self.shared_rules} of {len(self)} rule bodies: Jaccard {self.jaccard:.3f}."
+        return "\n".join([*lines, "", shared])
