@@ -45,7 +45,7 @@ def name_similarity(graph: kg.Graph) -> np.ndarray:
 
 
 def relation_vectors(graph: kg.Graph, threads: int | None) -> np.ndarray:
-    """The cosine of ChronoR's vectors, with the quick preset."""
+    """The cosine of ChronoR's centred vectors, with the quick preset."""
     table = (
         kg.train(graph, method="chronor", preset="quick", device="cpu", learn_all=False, threads=threads)
         .vectors()
@@ -54,6 +54,7 @@ def relation_vectors(graph: kg.Graph, threads: int | None) -> np.ndarray:
     table = table[table.kind == "relation"]
     vectors = np.zeros((len(graph.relations), len(table.vector.iloc[0])))
     vectors[[graph.relations.find(name) for name in table.name]] = np.stack(table.vector)
+    vectors -= vectors.mean(axis=0)  # All start near the identity.
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     return vectors @ vectors.T
 

@@ -110,6 +110,12 @@ def test_a_sub_property_comes_first_whatever_its_name():
         assert ("father", "mother") not in found
 
 
+def test_like_names_do_not_make_an_inverse_equivalent():
+    facts = [(f"p{n}", "influenced", f"p{(7 * n + 1) % 50}") for n in range(50)]
+    facts += [(other, "influencedBy", one) for one, _, other in facts]
+    assert kinds(kg.find_synonyms(facts)) == {("influenced", "influencedBy"): "inverse"}
+
+
 def test_halves_of_a_symmetric_property_are_equivalent():
     facts = [(s, "wed" if r == "spouse" and PEOPLE.index(s) % 2 else r, o) for s, r, o in STATIC]
     assert kinds(kg.find_synonyms(facts, property="wed", top=1)) == {("spouse", "wed"): "equivalent"}

@@ -97,6 +97,11 @@ def test_decisions_for_another_graph_or_two_keepers_are_refused():
         kg.merge(GRAPH, [Decision(P, Q, keep=P), Decision(Q, R, keep=R)])
 
 
+def test_a_refusal_names_the_chain_that_joins_a_rejected_pair():
+    with pytest.raises(kg.JobError, match="merge my:p ~ my:q ~ my:r: my:p was rejected as a match for my:r"):
+        kg.merge(GRAPH, [(P, Q), (Q, S), (Q, R), (P, R, "equivalent", False)])
+
+
 def resaved(separator, quoting):
     """As a spreadsheet saves it: every row padded to the full width."""
     text = io.StringIO()

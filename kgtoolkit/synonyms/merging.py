@@ -102,7 +102,8 @@ def _plan(decisions: tuple[Decision, ...], graph: Graph) -> Plan:
             if decision.pair <= group.keys():
                 why = "is a sub-property of" if decision.accepted else "was rejected as a match for"
                 first, second = map(names.show, decision[:2])
-                raise JobError(f"{_refusal(group, names)}{first} {why} {second}. Change one of their decisions.")
+                chain = " ~ ".join(map(names.show, _chain(*decision[:2], links)))
+                raise JobError(f"Cannot merge {chain}: {first} {why} {second}. Change one of these decisions.")
         present = sorted(group.keys() & ids.keys(), key=lambda name: (-sizes[ids[name]], name))
         wanted = sorted({decision.keep for decision in joining if decision.keep in present})
         if len(wanted) > 1:
@@ -128,8 +129,19 @@ def _group(start: str, links: dict[str, list[tuple[str, bool]]], names: Names) -
     return group
 
 
+def _chain(start: str, end: str, links: dict[str, list[tuple[str, bool]]]) -> list[str]:
+    """The fewest accepted pairs that lead from one property to the other."""
+    chains, waiting = {start: [start]}, [start]
+    for name in waiting:
+        for other in dict.fromkeys(other for other, _ in links[name] if other not in chains):
+            chains[other] = [*chains[name], other]
+            waiting.append(other)
+    return chains[end]
+
+
 def _refusal(group: dict[str, bool], names: Names) -> str:
-    return f"Cannot merge {', '.join(map(names.show, sorted(group)))}: "
+    more = f" and {len(group) - 6} more" if len(group) > 6 else ""
+    return f"Cannot merge {', '.join(map(names.show, sorted(group)[:6]))}{more}: "
 
 
 def _report(graph: Graph, new: Facts, plan: Plan, stays: Mask, kept: Ints) -> Merged:

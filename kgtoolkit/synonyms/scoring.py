@@ -59,7 +59,9 @@ def score_pairs(usage: Usage, wording: Wording, eligible: Mask, asked: tuple[int
     views = ("roles_cosine", "company_cosine", "cosine")
     objects = np.mean([np.where(is_turned, measures[f"source_{v}"], measures[f"target_{v}"]) for v in views], axis=0)
     alike = 0.3 + np.log(objects + 0.1) + 2.5 * measures["rules_cosine"] ** 3 - 3 * is_inverse
-    evidence = _evidence(first, second, shared, alike, np.logaddexp.reduce(verdicts, axis=1), names)
+    # Like names mean little where the objects are unlike, as with `party` and `part`.
+    named = _SAME_NAME * names**2.3 * np.where(names == 1, 1, np.minimum(0.4 + 3 * objects, 1))
+    evidence = _evidence(first, second, shared, alike, np.logaddexp.reduce(verdicts, axis=1), named)
 
     # Under one name, a property that lies within another has only been filled in less often.
     inner, outer = measures["x_contained"], measures["y_contained"]
@@ -72,7 +74,9 @@ def score_pairs(usage: Usage, wording: Wording, eligible: Mask, asked: tuple[int
 
     # A symmetric property is its own inverse, so its synonyms fit both ways.
     is_symmetric = np.minimum(measures["x_symmetry"], measures["y_symmetry"]) > 0.3
-    order = np.lexsort([-np.where(is_inverse & is_symmetric, -np.inf, evidence), second >> 1, first])
+    # Inverses have like names too, as `influenced` and `influencedBy` do, so where values clash the facts decide.
+    fit = evidence - named * shared.clash * (names < 1) * (measures["against"] > 0.3)
+    order = np.lexsort([-np.where(is_inverse & is_symmetric, -np.inf, fit), second >> 1, first])
     return scored.rows(order[changes(first[order], second[order] >> 1)])
 
 
@@ -90,14 +94,14 @@ class _Shared(NamedTuple):
         return cls(met.sources, agreeing, 1 - np.exp(np.minimum(agreement(agreeing, met.sources), 0)))
 
 
-def _evidence(first: Ints, second: Ints, shared: _Shared, alike: Floats, twin: Floats, names: Floats) -> Floats:
+def _evidence(first: Ints, second: Ints, shared: _Shared, alike: Floats, twin: Floats, named: Floats) -> Floats:
     is_direct, (subjects, agreeing, clash) = second & 1 == 0, shared
     twin = twin + clash * _trust_in_clashing(twin, clash * is_direct)
     ends, shape = (first >> 1, second >> 1), (max(first.max(initial=0), second.max(initial=0)) // 2 + 1,) * 2
 
     def total(agreeing: Floats, subjects: Floats) -> Floats:
         agreed = _at_most(_FULL_AGREEMENT, alike + agreement(agreeing, subjects))
-        return np.logaddexp(agreed, _at_most(_SURE_TWIN, 4 * twin)) + _SAME_NAME * names**2.3
+        return np.logaddexp(agreed, _at_most(_SURE_TWIN, 4 * twin)) + named
 
     def table(values: Floats) -> sparse.csr_array:
         rows = is_direct & (values > 0.01)
