@@ -45,16 +45,13 @@ def name_similarity(graph: kg.Graph) -> np.ndarray:
 
 
 def relation_vectors(graph: kg.Graph, threads: int | None) -> np.ndarray:
-    """The cosine of ChronoR's centred vectors, with the quick preset."""
-    table = (
-        kg.train(graph, method="chronor", preset="quick", device="cpu", learn_all=False, threads=threads)
-        .vectors()
-        .to_frame()
-    )
-    table = table[table.kind == "relation"]
-    vectors = np.zeros((len(graph.relations), len(table.vector.iloc[0])))
-    vectors[[graph.relations.find(name) for name in table.name]] = np.stack(table.vector)
-    vectors -= vectors.mean(axis=0)  # All start near the identity.
+    """The cosine of ChronoR's operators, with the quick preset, on a graph without times."""
+    model = kg.train(graph, method="chronor", preset="quick", k=2, device="cpu", learn_all=False, threads=threads)
+    table = model.vectors().to_frame().query("kind == 'relation'")
+    # A relation is two complex vectors. Training fixes their product, and leaves each alone arbitrary.
+    operators = np.multiply(*np.hsplit(np.stack(table.vector).astype(float).view(complex), 2)).view(float)
+    vectors = np.zeros((len(graph.relations), operators.shape[1]))
+    vectors[[graph.relations.find(name) for name in table.name]] = operators
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     return vectors @ vectors.T
 

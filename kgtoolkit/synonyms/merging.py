@@ -161,7 +161,7 @@ def _report(graph: Graph, new: Facts, plan: Plan, stays: Mask, kept: Ints) -> Me
 
     if moved.any():
         properties = counted(int(np.count_nonzero(moved)), "property", "properties")
-        note(f"Rewrote {counted(int(moved.sum()), 'fact')} of {properties}; {int(repeats.sum()):,} became repeats.")
+        note(f"Changes: {counted(int(moved.sum()), 'fact')} of {properties}; {int(repeats.sum()):,} become repeats.")
     else:
         note("Nothing to merge: no two of the graph's properties are accepted as equivalent or inverse.")
     if repeats.any() and len(first_rows(new)) > len(kept):
