@@ -1,6 +1,7 @@
 """The entry point, and how failures become messages and exit statuses."""
 
 import gc
+import logging
 import os
 import re
 import signal
@@ -13,6 +14,7 @@ from typing import Any
 import click
 
 from .. import __version__
+from ..cluster.folder import remove_job_folders
 from ..errors import KGToolkitError, OptionError
 from ..progress import printable
 from .apply_rules import apply_rules
@@ -77,6 +79,7 @@ def _end_soon_after_interrupt() -> None:
             pass
         time.sleep(_SECONDS_TO_STOP)
         os.write(2, b"\x1b[?25h\n" if os.isatty(2) else b"")  # A progress bar has hidden the cursor.
+        remove_job_folders()
         os._exit(130)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -86,6 +89,7 @@ def main() -> None:
     # Importing numba and torch makes some 500,000 lasting objects, which the collector would keep scanning.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We use none of numpy's, whose threads spin at import.
+    logging.getLogger("distributed.client").disabled = True  # Dask logs tracebacks of what we report anyway.
     _end_soon_after_interrupt()
     try:
         kgtool(prog_name="kgtool")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..progress import show_progress
+from .completion import COMPLETERS
 
 if TYPE_CHECKING:
     from ..store.graph import Graph
@@ -50,7 +51,8 @@ def option(*names: str, **settings: Any) -> tuple[tuple[str, ...], Options]:
 def group(title: str, *options: tuple[tuple[str, ...], Options]) -> Decorator:
     def decorate(command: Any) -> Any:
         for names, settings in reversed(options):
-            command = click.option(*names, cls=GroupedOption, group=title, **settings)(command)
+            complete = COMPLETERS.get(settings.get("metavar", ""))
+            command = click.option(*names, cls=GroupedOption, group=title, shell_complete=complete, **settings)(command)
         return command
 
     return decorate
@@ -120,7 +122,7 @@ def thresholds(coverage: float, confidence: float, pca_confidence: float) -> Dec
     def share(name: str, meaning: str, default: float) -> tuple[tuple[str, ...], Options]:
         return option(name, type=float, metavar="SHARE", help=f"{meaning}  [default: {default}]")
 
-    return group(
+    rules = group(
         "Rules",
         share("--min-head-coverage", "Of the head's facts, those that a rule predicts.", coverage),
         share("--min-confidence", "Of a rule's predictions, those in the graph.", confidence),
@@ -136,6 +138,19 @@ def thresholds(coverage: float, confidence: float, pca_confidence: float) -> Dec
             type=click.Choice(["all", "perfect", "none"]),
             help="Drop rules no better than a shorter one, only those that extend a perfect one, or none.  "
             "[default: all]",
+        ),
+    )
+    return lambda command: rules(clustering("Mine")(command))
+
+
+def clustering(action: str) -> Decorator:
+    return group(
+        "Using a cluster",
+        option("--scheduler", metavar="ADDRESS", help=f"{action} on this Dask scheduler's workers."),
+        option(
+            "--shared-folder",
+            metavar="FOLDER",
+            help="Where the workers' copy of the graph goes.  [default: beside the graph, or else a temporary folder]",
         ),
     )
 

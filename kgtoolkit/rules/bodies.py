@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, changes, distinct_rows, expand_ranges
+from ..arrays import Ints, changes, distinct_rows
 from ..store.index import Adjacency, Index, Rows
 from .compiling import kernel, step
 from .frontiers import END, Frontier, add_link, empty_frontier, reach, union_size
@@ -82,12 +82,9 @@ def count_pairs(index: Index, bodies: Bodies, required: Ints, limit: Ints, injec
 def _cut(index: Index, first: Ints, via: Ints) -> tuple[_Pieces, Ints]:
     """Pieces of the sorted questions' openings, small enough to share among threads, and their costs."""
     starts = np.append(np.flatnonzero(changes(first, via)), len(first))
-    label = first[starts[:-1]]
-    sizes, rows = index.relation_sizes[label >> 1], np.diff(index.first_row)[label]
-    counts = np.minimum(1 + sizes // min(_EDGES_OF_A_PIECE, sizes.sum() // 32 + 1), rows)
-    opening, number = expand_ranges(0 * counts, counts)
-    low, high = (index.first_row[label[opening]] + rows[opening] * n // counts[opening] for n in (number, number + 1))
-    return _Pieces(via[starts[opening]], low, high, starts[opening], starts[opening + 1]), (sizes / counts)[opening]
+    most = min(_EDGES_OF_A_PIECE, index.relation_sizes[first[starts[:-1]] >> 1].sum() // 32 + 1)
+    opening, low, high, costs = index.pieces(first[starts[:-1]], most)
+    return _Pieces(via[starts[opening]], low, high, starts[opening], starts[opening + 1]), costs
 
 
 def _scratch(index: Index, injective: bool, workers: Workers) -> _Scratch:

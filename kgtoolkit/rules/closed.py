@@ -9,13 +9,12 @@ from .doubles import Doubles
 from .rule import A, B, C, Counted, D, atoms_along, is_allowed
 from .settings import MiningSettings
 from .supports import NO_LABEL, PARALLEL, PATH, Bodies, Wanted, count_supports
-from .tasks import Workers
 
 
 def closed_rules(index: Index, needed: Ints, settings: MiningSettings, atoms: int) -> tuple[Counted, int]:
     """Those of up to so many `atoms`, without doubles in rules of four. And how many had enough support."""
     wanted = Wanted(settings.injective, with_via=atoms == 4)
-    head, bodies, support = count_supports(index, needed, wanted, Workers(settings.threads))
+    head, bodies, support = count_supports(index, needed, wanted, settings.workers())
     is_single = (bodies.shape == PARALLEL) & (bodies.via == NO_LABEL) & (bodies.first == bodies.second)
     chosen = is_single | (atoms > 2)
     rows, sizes = _passing(index, head, bodies, support, chosen, settings)
@@ -38,7 +37,7 @@ def rules_with_doubles(index: Index, doubles: Doubles, needed: Ints, settings: M
     """Three atoms beside the head, or a path of two steps with two atoms along one of them."""
     wanted = Wanted(settings.injective, first_double=index.label_count)
     needed = np.pad(needed, (0, len(doubles.joined.relation_sizes) - len(needed)))
-    head, bodies, support = count_supports(doubles.joined, needed, wanted, Workers(settings.threads))
+    head, bodies, support = count_supports(doubles.joined, needed, wanted, settings.workers())
     is_in_order = (bodies.shape == PATH) | (bodies.first < doubles.parts[bodies.second, 0])
     chosen = is_in_order & ~doubles.is_repeat[bodies.first] & ~doubles.is_repeat[bodies.second]
     rows, sizes = _passing(doubles.joined, head, bodies, support, chosen, settings)
@@ -60,7 +59,7 @@ def _passing(
     index: Index, head: Ints, bodies: Bodies, support: Ints, chosen: Mask, settings: MiningSettings
 ) -> tuple[Ints, tuple[Ints, Ints]]:
     """The rows of the chosen rules that are confident enough, and their body sizes and PCA body sizes."""
-    workers, rows = Workers(settings.threads), np.flatnonzero(chosen)
+    workers, rows = settings.workers(), np.flatnonzero(chosen)
     # The PCA body is counted from the head's functional end, and its limit rules most bodies out early.
     functional, limit = index.functional_labels[head[rows]], settings.largest_pca_body(support[rows])
     asked = bodies.rows(rows).read_backwards(functional & 1 == 1)

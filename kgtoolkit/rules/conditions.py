@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Ints, Mask, distinct_rows, expand_ranges, starts_of
 from .classes import Sums, Targets, passing_sums
+from .keeping import Keeper
 from .measuring import Shares, for_shares, measure
 from .rule import A, B, C, Counted, atoms_along, is_allowed, pad_atoms
 from .settings import MiningSettings
@@ -52,11 +53,13 @@ class Conditions:
                 found = found.rows(self.settings.passes(found) & (found.support >= self.needed[found.atoms[:, 0, 1]]))
             return keep(found)
 
-        return self._for_blocks(classes, lambda block, workers: [rules(block, self._sums(block, targets, workers))])
+        return self._for_blocks(
+            classes, lambda block, workers: [rules(block, self._sums(block, targets, workers))], keep
+        )
 
     def constant_heads(self, classes: Ints, keep: Keep) -> list[Counted]:
         """Each class as the body of each head with a constant."""
-        return self._for_blocks(classes, lambda block, workers: [self._with_heads(block, workers, keep)])
+        return self._for_blocks(classes, lambda block, workers: [self._with_heads(block, workers, keep)], keep)
 
     def constant_heads_of_longer_bodies(self, keep: Keep) -> list[Counted]:
         """The bodies `aK aK` and `ac cK`. Sums over each group find the atoms that can join it."""
@@ -81,7 +84,7 @@ class Conditions:
             blocks = zip(*(_blocks(x, _CLASSES_AT_ONCE) for x in (np.concatenate([pairs, paths]), alike)), strict=True)
             return [self._with_heads(classes, workers, keep, same) for classes, same in blocks]
 
-        return self._for_blocks(np.arange(len(every_group)), work)
+        return self._for_blocks(np.arange(len(every_group)), work, keep)
 
     @property
     def fewest_members(self) -> int:
@@ -95,11 +98,11 @@ class Conditions:
     def _atoms_of(self, groups: Ints) -> Ints:
         return atoms_along((A, self.traits.labels[groups], self.traits.constants[groups]))
 
-    def _for_blocks(self, items: Ints, work: Callable[[Ints, Workers], list[Counted]]) -> list[Counted]:
-        workers, blocks = Workers(self.settings.threads), _blocks(items, max(len(items) // _BLOCKS, _FEWEST_ITEMS))
-        return [
-            part for parts in workers.each("Trying conditions", blocks, lambda b: work(b, workers)) for part in parts
-        ]
+    def _for_blocks(self, items: Ints, work: Callable[[Ints, Workers], list[Counted]], keep: Keep) -> list[Counted]:
+        workers, blocks = self.settings.workers(), _blocks(items, max(len(items) // _BLOCKS, _FEWEST_ITEMS))
+        arrived = keep.adopt if isinstance(keep, Keeper) else None
+        found = workers.each("Trying conditions", blocks, lambda block: work(block, workers), arrived)
+        return [part for parts in found for part in parts]
 
     def _sums(self, classes: Ints, targets: Targets, workers: Workers) -> Sums:
         return passing_sums(self.traits, classes, targets, self.settings.injective, workers)
@@ -156,7 +159,7 @@ class Conditions:
             )
             return np.stack([np.tile(shares.start, 3), feature, weight], dtype=np.int32)[:, weight > 0]
 
-        parts = for_shares(self.traits, atoms, on_b, self.settings.injective, Workers(self.settings.threads), entries)
+        parts = for_shares(self.traits, atoms, on_b, self.settings.injective, self.settings.workers(), entries)
         entity, feature, weight = np.concatenate([np.empty((3, 0), np.int32), *parts], axis=1)
         sums = self.needed[atoms[:, 0, 1]], 2 * count + body, count + np.arange(count)
         return Targets.of(self.traits.index.entity_count, (entity, feature, weight), sums, confidences)

@@ -1,6 +1,7 @@
 """Which of the mined rules are kept, and in which order."""
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,14 @@ class Keeper:
         self._count = self._bytes = 0
         self._bar = (0.0, 0)  # PCA confidence and support that `top` rules are known to reach
         self._best: list[Floats] = []  # (rules, 2) the same of those that may set the next bar
-        self._lock = threading.Lock()
+        self._lock, self._is_copy = threading.Lock(), False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy on a worker raises a bar of its own, and sends its rules away."""
+        vars(self).update(state, _lock=threading.Lock(), _is_copy=True)
 
     def __call__(self, rules: Counted) -> Counted:
         if self._top:
@@ -34,6 +42,18 @@ class Keeper:
             self._raise_bar(rules, self._top)
         if rules.body_size.max(initial=0) < 2**31:
             rules = Counted(*(column.astype(np.int32, copy=False) for column in rules))
+        if not self._is_copy:
+            self._check_memory(rules)
+        return rules
+
+    def adopt(self, parts: list[Counted]) -> None:
+        """Takes note of what a copy has kept."""
+        for rules in parts:
+            if self._top:
+                self._raise_bar(rules, self._top)
+            self._check_memory(rules)
+
+    def _check_memory(self, rules: Counted) -> None:
         self._count += len(rules.support)
         self._bytes += sum(column.nbytes for column in rules)
         # Joining and sorting them takes half as much again as a second copy.
@@ -41,7 +61,6 @@ class Keeper:
             raise JobError(
                 f"There are over {self._count:,} rules: too many for memory. Pass --top, --head or higher thresholds."
             )
-        return rules
 
     def _raise_bar(self, rules: Counted, top: int) -> None:
         with self._lock:

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Ints, Mask
-from ..errors import JobError, require_range
-from ..parallel import thread_count
+from ..cluster.connecting import connected
+from ..errors import JobError, OptionError, require_range
 from ..progress import note
 from ..reading.load import as_graph
 from ..store.graph import Graph
@@ -19,6 +19,9 @@ from .listing import Rules
 from .rule import A, C, Counted, atoms_along
 from .settings import MiningSettings
 
+if TYPE_CHECKING:
+    from ..cluster.dispatch import Cluster
+
 
 def mine_rules(
     graph: Any, *, top: int | None = None, temporal: bool = False, gaps: Sequence[int] = (7,), **options: Any
@@ -26,7 +29,8 @@ def mine_rules(
     """Every closed Horn rule that passes the thresholds, with exact measures, most confident first.
 
     The options are those of `kgtool mine-rules`, as in `min_support=2`. With `temporal`, the rules relate
-    two events in time: at the same time, or up to each of the `gaps` apart.
+    two events in time: at the same time, or up to each of the `gaps` apart. `scheduler` is the address of a Dask
+    scheduler or a `Client`, whose workers then do the counting.
 
     >>> couples = [("Ada", "Bo"), ("Bo", "Ada"), ("Cy", "Di"), ("Di", "Cy"), ("Ed", "Flo")]
     >>> (rule,) = mine_rules([(one, "spouse", other) for one, other in couples])
@@ -35,20 +39,28 @@ def mine_rules(
     """
     require_range("top", top, 1)
     settings, graph = MiningSettings(**options), as_graph(graph)
-    index = index_for(graph, settings)
     if temporal:
         from .temporal_listing import mine_temporal
 
-        heads = _needed_supports(index, graph, dataclasses.replace(settings, min_head_size=1))
+        if settings.scheduler is not None:
+            raise OptionError("--temporal rules are counted on this machine. Leave --scheduler out.")
+        heads = _needed_supports(index_for(graph, settings), graph, dataclasses.replace(settings, min_head_size=1))
         return mine_temporal(graph, settings, np.flatnonzero(heads), gaps, top)
-    return mine_index(index, graph, settings, top)
+    return mine_index(None, graph, settings, top)
 
 
-def index_for(graph: Graph, settings: MiningSettings) -> Index:
-    return index_facts(graph, select_facts(graph, settings.include, settings.exclude), settings.threads)
+def index_for(graph: Graph, settings: MiningSettings, cluster: "Cluster | None" = None) -> Index:
+    return index_facts(graph, select_facts(graph, settings.include, settings.exclude), settings.threads, cluster)
 
 
-def mine_index(index: Index, graph: Graph, settings: MiningSettings, top: int | None = None) -> Rules:
+def mine_index(index: Index | None, graph: Graph, settings: MiningSettings, top: int | None = None) -> Rules:
+    """Without an `index`, one is made where the mining runs."""
+    with connected(settings.scheduler, settings.shared_folder, graph.files) as cluster:
+        settings = dataclasses.replace(settings, scheduler=cluster)
+        return _mine(index or index_for(graph, settings, cluster), graph, settings, top)
+
+
+def _mine(index: Index, graph: Graph, settings: MiningSettings, top: int | None) -> Rules:
     from .closed import closed_rules  # numba loads only once the input has proved readable
 
     needed = _needed_supports(index, graph, settings)
@@ -83,10 +95,8 @@ def _further_rules(
         return keep, parts
 
     any_confidence = dataclasses.replace(settings, min_confidence=0, min_pca_confidence=0)
-    singles, doubles = (
-        closed_rules(index, needed, any_confidence, 2)[0],
-        Doubles.of(index, thread_count(settings.threads)),
-    )
+    singles = closed_rules(index, needed, any_confidence, 2)[0]
+    doubles = Doubles.of(index, settings.threads, settings.cluster)
     low, high = doubles.parts[index.label_count :][~doubles.is_repeat[index.label_count :]].T
     meeting = atoms_along((A, low, C), (A, high, C))
     if with_constants.any():

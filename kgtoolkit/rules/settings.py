@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Ints, Mask
+from ..cluster.connecting import check_options
 from ..errors import require_choice, require_range
+from ..files import PathLike
 from .rule import Counted
+from .tasks import Workers
+
+if TYPE_CHECKING:
+    from ..cluster.dispatch import Cluster
 
 NO_LIMIT = 2**62
 
@@ -31,6 +38,8 @@ class MiningSettings:
     include: str | Sequence[str] = ()
     exclude: str | Sequence[str] = ()
     threads: int | None = None
+    scheduler: Any = None  # a Dask scheduler's address, or a Client
+    shared_folder: PathLike | None = None
 
     def __post_init__(self) -> None:
         for name in ("min_head_coverage", "min_confidence", "min_pca_confidence"):
@@ -39,6 +48,15 @@ class MiningSettings:
         require_range("min_head_size", self.min_head_size, 0)
         require_choice("max_atoms", self.max_atoms, (2, 3, 4))
         require_choice("pruning", self.pruning, ("all", "perfect", "none"))
+        check_options(self.scheduler, self.shared_folder)
+
+    @property
+    def cluster(self) -> "Cluster | None":
+        """`mining.py` puts the open cluster in the place of `scheduler`."""
+        return self.scheduler
+
+    def workers(self) -> Workers:
+        return Workers(self.threads, self.cluster)
 
     def needed_support(self, head_sizes: Ints) -> Ints:
         coverage = _exactly(self.min_head_coverage)

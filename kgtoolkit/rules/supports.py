@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, Mask, distinct_rows
+from ..arrays import Ints, Mask, changes, expand_ranges, row_keys
 from ..errors import JobError
 from ..store.index import Adjacency, Index, Rows
 from .compiling import kernel, step
@@ -20,6 +20,7 @@ from .walking import ABSENT, SEARCH_COST, edges, group_count, group_of, groups, 
 PARALLEL, PATH = 0, 1
 NO_LABEL = -1
 _FULL = -1
+_COST_OF_A_PIECE = 50_000
 _VISIT, _FILLED, _VALID_FROM = range(3)
 
 
@@ -74,33 +75,45 @@ def count_supports(index: Index, needed: Ints, wanted: Wanted, workers: Workers)
     radices = (labels + 1 if wanted.with_via else 1), 2, labels, labels
     if radices[0] * 2 * labels**2 >= 2**63:
         raise JobError(f"{labels // 2:,} relations are too many for rules this long. --exclude leaves some out.")
-    rows, is_head = index.rows, needed[index.rows.labels >> 1] > 0
-    if not is_head.all():
-        rows = Rows(*(column[is_head] for column in rows))
+    head_of, low, high, costs = _cut(index, needed, 30 if wanted.with_via else 1, workers.threads)
 
     def count(start: int, stop: int) -> Ints:
         own_needs = needed.copy()
         for boundary in (start, stop):  # A head that spans several tasks is judged after adding them up.
-            if 0 < boundary < len(rows.labels) and rows.labels[boundary - 1] >> 1 == rows.labels[boundary] >> 1:
-                own_needs[rows.labels[boundary] >> 1] = 1
+            if 0 < boundary < len(head_of) and head_of[boundary - 1] == head_of[boundary]:
+                own_needs[head_of[boundary]] = 1
         link_to = workers.scratch("links", lambda: np.full(index.entity_count, ABSENT, np.int64))
-        job, part = _Job(own_needs, wanted, labels, link_to, workers.stop), Rows(*(ids[start:stop] for ids in rows))
+        job = _Job(own_needs, wanted, labels, link_to, workers.stop)
+        rows = expand_ranges(low[start:stop], high[start:stop])[1]
+        part = Rows(*(ids[rows] for ids in index.rows))
         capacity = workers.scratch("capacity", lambda: [1 << 15])
         while True:
             tally, found = empty_tally(capacity[0]), np.empty((16 * capacity[0], 3), np.int64)
             routes = _empty_routes(index, capacity[0]) if wanted.with_via else None
             size = _count_rows(index.by_label, index.by_neighbour, part, job, tally, routes, found)
             if size != _FULL:
-                return found[:size].copy()
+                return found.take(np.argsort(row_keys([found[:size, 0], found[:size, 1]])), axis=0)
             capacity[0] *= 4
 
-    costs = index.row_sizes[is_head] * (30 if wanted.with_via else 1)
     found = np.concatenate([np.empty((0, 3), np.int64), *workers.split("Counting supports", costs, count)])
-    (head, key), numbers = distinct_rows([found[:, 0], found[:, 1]])
-    support = np.bincount(numbers, found[:, 2], len(head)).astype(np.int64)
+    keys = row_keys([found[:, 0], found[:, 1]])
+    order = np.argsort(keys, kind="stable")  # It merges the tasks' sorted runs.
+    firsts = np.flatnonzero(changes(keys[order]))
+    head, key, support = found[order[firsts], 0], found[order[firsts], 1], np.add.reduceat(found[order, 2], firsts)
     enough = support >= needed[head]
     via, shape, first, second = (ids.astype(np.int32) for ids in np.unravel_index(key[enough], radices))
     return head[enough], Bodies(shape, first, via - 1, second), support[enough]
+
+
+def _cut(index: Index, needed: Ints, cost_of_an_edge: int, threads: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Ranges of the heads' rows: each one's head, start, end and cost."""
+    labels = np.flatnonzero(np.repeat(needed > 0, 2))
+    most = min(_COST_OF_A_PIECE // cost_of_an_edge, index.relation_sizes[needed > 0].sum() // (16 * threads) + 1)
+    owner, low, high, edge_counts = index.pieces(labels, most)
+    label = labels[owner]
+    # No task starts at a piece that costs nothing. So a small head stays whole, and sends back only what passes.
+    share = np.where(index.relation_sizes[label >> 1] < most, 2 * (label & 1 == 0), 1)
+    return label >> 1, low, high, edge_counts * share * cost_of_an_edge
 
 
 def _empty_routes(index: Index, capacity: int) -> _Routes:
