@@ -73,6 +73,7 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
     option("--test-from", metavar="TIME", help="Where a split by time starts test."),
     option("--by-relation", is_flag=True, help="The test metrics of each relation."),
 )
+@shared.clustering("Run the trials of --tune")
 @shared.selecting
 @shared.writing()
 @shared.running(is_random=True)
@@ -160,7 +161,7 @@ def _check_usage(options: Options) -> bool:
     else:
         unused.append(("a query", _ASKING))
     if "tune" not in options:
-        unused.append(("--tune", ("tune_minutes",)))
+        unused.append(("--tune", ("tune_minutes", "scheduler", "shared_folder")))
     for company, names in unused:
         if name := next((name for name in names if name in options), None):
             raise click.UsageError(f"--{name.replace('_', '-')} goes with {company}.")
@@ -192,7 +193,7 @@ def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "
     if options.pop("update", False):
         options["update"] = options.pop("model")
         options.setdefault("save", options["update"])
-    return train(graph, learn_all=is_used or "save" in options, **options)
+    return train(graph, learn_all=is_used or "save" in options, graph_files=graph.files, **options)
 
 
 def _ask(model: "Model", asking: Options) -> "Result":

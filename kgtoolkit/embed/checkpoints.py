@@ -31,6 +31,10 @@ class Run:
     best: Weights
     history: list[float | None] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, state: State) -> "Run":
+        return cls(state, Weights(*(table.clone() for table in state.weights)))
+
     @property
     def best_epoch(self) -> int:
         """Counted from 1. The later of equals wins."""

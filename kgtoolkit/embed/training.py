@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from ..progress import note, task
 from ..store.events import Events
 from ..store.timeline import NO_TIME
 from .checkpoints import Checkpoints, Run
-from .chronor import Weights, initial_weights
+from .chronor import initial_weights
 from .device import can_compile
 from .scoring import ChronoRScorer
 from .settings import Settings
@@ -64,26 +65,28 @@ class Job:
     device: torch.device
     checkpoints: Checkpoints = field(default_factory=lambda: Checkpoints(None))
     start: Callable[[], State] | None = None
+    check: Callable[[], None] = lambda: None  # called after each step, and raises to end the run
 
 
-def fit(protocol: Protocol, settings: Settings, job: Job) -> Run:
-    """Learn `protocol.train`. The run's `best` weights are those of the epoch that did best on valid."""
-    entities, relations, steps = protocol.vocabulary.sizes
-    watched = protocol.valid_sample(max(_WATCHED_CELLS[job.device.type] // (2 * entities), 500))
-    checkpoint = job.checkpoints.path_for(settings, np.array([entities, relations, steps]), *protocol.train, *watched)
-    run = job.checkpoints.read(checkpoint)
-    if run is None:
-        state = job.start() if job.start else State.fresh(initial_weights(protocol.vocabulary, settings))
-        run = Run(state, Weights(*(table.clone() for table in state.weights)))
+def fit(protocol: Protocol, settings: Settings, job: Job, run: Run | None = None) -> Run:
+    """Learn `protocol.train`, or go on with `run`. Its `best` weights are those of the epoch that did best on valid."""
+    entities, watched = len(protocol.vocabulary.entities), _watched(protocol, job)
+    checkpoint = checkpoint_for(protocol, settings, job)
+    run = run or begun_run(checkpoint, job) or Run.of(State.fresh(initial_weights(protocol.vocabulary, settings)))
     run.state, run.best = run.state.to(job.device), run.best.to(job.device)
     trainer = Trainer(run.state, protocol.train, settings)
     scorer = ChronoRScorer(run.state.weights, protocol.train, protocol.vocabulary.steps)
 
     with task("Training", settings.epochs * trainer.batches) as advance:
+
+        def step_done() -> None:
+            job.check()
+            advance()
+
         advance(len(run.history) * trainer.batches)
         while not _is_over(run, settings):
             epoch = len(run.history) + 1
-            loss = trainer.epoch(epoch, advance)
+            loss = trainer.epoch(epoch, step_done)
             if not (math.isfinite(loss) and all(math.isfinite(table.sum()) for table in run.state.weights)):
                 raise JobError(
                     f"Training diverged in epoch {epoch}: the loss is {loss}. "
@@ -100,6 +103,20 @@ def fit(protocol: Protocol, settings: Settings, job: Job) -> Run:
             job.checkpoints.write(checkpoint, run)
             advance(0, f"epoch {epoch}, loss {loss:.3f}" + ("" if mrr is None else f", valid MRR {mrr:.3f}"))
     return run
+
+
+def checkpoint_for(protocol: Protocol, settings: Settings, job: Job) -> Path | None:
+    sizes = np.array(protocol.vocabulary.sizes)
+    return job.checkpoints.path_for(settings, sizes, *protocol.train, *_watched(protocol, job))
+
+
+def begun_run(checkpoint: Path | None, job: Job) -> Run | None:
+    """The run to go on with, unless training starts from random weights."""
+    return job.checkpoints.read(checkpoint) or (Run.of(job.start()) if job.start else None)
+
+
+def _watched(protocol: Protocol, job: Job) -> Events:
+    return protocol.valid_sample(max(_WATCHED_CELLS[job.device.type] // (2 * len(protocol.vocabulary.entities)), 500))
 
 
 def _is_over(run: Run, settings: Settings) -> bool:

@@ -20,17 +20,23 @@ RANGES = {
 
 
 def tune(
-    start: Settings, names: list[str], trial: Callable[[Settings], tuple[float, Outcome]], seconds: float
+    start: Settings,
+    names: list[str],
+    trial: Callable[[Settings], tuple[float, Outcome]],
+    seconds: float,
+    expect: Callable[[list[Settings]], None] = lambda upcoming: None,
 ) -> tuple[Settings, Outcome]:
     """The best settings and their outcome. `trial` returns a valid MRR with whatever should be kept.
 
     A trial starts only if the longest so far would still end in time, and the first always runs.
+    Before each, `expect` learns which would follow it if none did better, so that those can be run ahead.
     """
     deadline, longest = time.monotonic() + seconds, 0.0
     tried: set[Settings] = set()
 
-    def run(settings: Settings) -> tuple[float, Outcome]:
+    def run(settings: Settings, best: Settings) -> tuple[float, Outcome]:
         nonlocal longest
+        expect([other for other in _neighbours(best, names) if other not in tried and other != settings])
         started = time.monotonic()
         mrr, outcome = trial(settings)
         longest = max(longest, time.monotonic() - started)
@@ -38,12 +44,12 @@ def tune(
         note(f"Trial {len(tried)}: valid MRR {mrr:.4f} with {_spell(settings, names)}.")
         return mrr, outcome
 
-    best, (best_mrr, kept) = start, run(start)
+    best, (best_mrr, kept) = start, run(start, start)
     while (settings := next((s for s in _neighbours(best, names) if s not in tried), None)) is not None:
         if time.monotonic() + longest > deadline:
             note(f"The time for tuning is up after {counted(len(tried), 'trial')}. --tune-minutes gives more.")
             break
-        mrr, outcome = run(settings)
+        mrr, outcome = run(settings, best)
         if mrr > best_mrr:
             best, best_mrr, kept = settings, mrr, outcome
         del outcome

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..embed.checkpoints import Checkpoints
+from ..cluster.connecting import connected
+from ..embed.checkpoints import Checkpoints, Run
 from ..embed.chronor import Weights
 from ..embed.device import check_memory
 from ..embed.settings import Settings, choose_settings
 from ..embed.training import Job, fit
+from ..embed.trials import Trials
 from ..embed.tuning import RANGES, tune
 from ..errors import JobError, OptionError
 from ..evaluation.protocol import Protocol
@@ -59,10 +61,15 @@ class EmbeddingLearner:
             raise JobError("--tune needs valid facts, and this graph is too small to hold any out.")
         fixed = self._fixed | (set() if len(protocol.vocabulary.steps) else {"time_smoothing", "relation_share"})
         names = [name for name in RANGES if name not in fixed]
-        embedding, self._best_epoch = tune(
-            settings, names, partial(self._fit, protocol), 60 * self._options.tune_minutes
-        )[1]
-        return embedding
+        options, seconds = self._options, 60 * self._options.tune_minutes
+        with connected(options.scheduler, options.shared_folder, options.graph_files) as cluster:
+            if cluster:
+                trials = Trials(cluster, protocol, self._job, options.threads)
+                tuned = tune(settings, names, lambda tried: _outcome(tried, trials.run(tried)), seconds, trials.expect)
+            else:
+                tuned = tune(settings, names, partial(self._fit, protocol), seconds)
+        embedding, self._best_epoch = tuned[1]
+        return embedding.to(self._job.device)
 
     def fit_everything(self, fitted: Embedding) -> Embedding:
         """For as many epochs as did best on valid."""
@@ -83,6 +90,9 @@ class EmbeddingLearner:
     def _fit(
         self, protocol: Protocol, settings: Settings, job: Job | None = None
     ) -> tuple[float, tuple[Embedding, int]]:
-        run = fit(protocol, settings, job or self._job)
-        inertia = Weights(*(table.mean(dim=(1, 2), keepdim=True).nan_to_num().cpu() for table in run.state.squares))
-        return run.best_mrr, (Embedding(settings, run.best, inertia), run.best_epoch)
+        return _outcome(settings, fit(protocol, settings, job or self._job))
+
+
+def _outcome(settings: Settings, run: Run) -> tuple[float, tuple[Embedding, int]]:
+    inertia = Weights(*(table.mean(dim=(1, 2), keepdim=True).nan_to_num().cpu() for table in run.state.squares))
+    return run.best_mrr, (Embedding(settings, run.best, inertia), run.best_epoch)

@@ -1,9 +1,11 @@
 """What `train` takes beside a method's settings and the split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..cluster.connecting import check_options
 from ..errors import OptionError, require_choice, require_range
 from ..files import PathLike
 from ..store.selection import Globs
@@ -19,6 +21,9 @@ class TrainOptions:
     resume: bool = False
     tune: bool = False
     tune_minutes: float = 10
+    scheduler: Any = None  # for the trials of tuning: a Dask scheduler's address, or a Client
+    shared_folder: PathLike | None = None
+    graph_files: Sequence[Path] = ()  # The workers' copy goes beside them by default.
     update: Any = None  # a model or its folder
     learn_all: bool = True
     include: Globs = ()
@@ -27,6 +32,9 @@ class TrainOptions:
     def __post_init__(self) -> None:
         require_choice("method", self.method or "combined", ["combined", "chronor", "rules"])
         require_range("tune_minutes", self.tune_minutes, 0)
+        if self.scheduler is not None and not self.tune:
+            raise OptionError("--scheduler goes with --tune.")
+        check_options(self.scheduler, self.shared_folder)
         if self.resume and self.save is None:
             raise OptionError("--resume needs the --save folder of the run that was stopped.")
         if self.update and (self.preset or self.include or self.exclude):
