@@ -1,12 +1,13 @@
 """How kernels are compiled: cached on disk, without the GIL, and without allocating."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 
 from ..progress import note
 
@@ -19,7 +20,10 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"
 def kernel(function: Function) -> Function:
     """A function that Python calls."""
     compiled: Any = numba.njit(**_OPTIONS)(function)
-    compiled._cache = _Cache(function)
+    try:
+        compiled._cache = _Cache(function)
+    except RuntimeError:  # numba can write neither beside the source nor to the user's cache folder.
+        compiled._cache = _NoCache()
     return cast(Function, compiled)
 
 
@@ -43,8 +47,17 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         loaded = self._load_overload(sig, target_context)
         if loaded is None:
-            _announce_compiling()
+            _announce_compiling("Later runs reuse the result.")
         return loaded
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # A full disk costs the next run some seconds, and this one nothing.
+            super().save_overload(sig, data)
+
+
+class _NoCache(NullCache):
+    def load_overload(self, sig: Any, target_context: Any) -> None:
+        _announce_compiling("Set NUMBA_CACHE_DIR to a folder that you can write to, and later runs reuse the result.")
 
 
 @cache
@@ -55,5 +68,5 @@ def _source_stamp(folder: Path) -> list[tuple[float, int]]:
 
 
 @cache
-def _announce_compiling() -> None:
-    note("Compiling for this machine, which takes some seconds. Later runs reuse the result.")
+def _announce_compiling(outlook: str) -> None:
+    note(f"Compiling for this machine, which takes some seconds. {outlook}")
