@@ -163,7 +163,7 @@ def test_a_saved_model_answers_the_same_and_learns_new_names(combined, tmp_path)
     query = {"subject": "s1", "relation": "thanks", "time": 50}
     assert list(kg.load_model(tmp_path).predict(**query)) == list(combined.predict(**query))
     new = [("Aland", "calls", "s7", 100), ("Aland", "admires", "s9", 100)]
-    updated = kg.train(new, update=tmp_path, device="cpu")
+    updated = kg.train(new, update=tmp_path, device="cpu", history_examples=30_000)
     assert updated.method == "combined" and len(updated.vectors()) > len(combined.vectors())
     assert updated.predict(subject="s7", relation="thanks", time=100)[0]["answer"] == "Aland"
 

@@ -66,22 +66,22 @@ def test_temporal_rules_are_never_applied_as_if_they_had_no_gap(run, tmp_path, n
         kg.apply_rules("example", kg.mine_rules("example", temporal=True))
 
 
-def described(archive, rates, queries, steps_ahead, hidden=NO_EVENT):
+def described(archive, lore, queries, steps_ahead, hidden=NO_EVENT):
     posed = archive.posed(queries, np.full(len(queries.time), steps_ahead), hidden)
     candidates = np.tile(np.arange(len(archive.vocabulary.entities)), (len(posed), 1))
-    return *archive.described(rates, posed, candidates), archive.suggested(rates, posed, 8)
+    return *archive.described(lore, posed, candidates), archive.suggested(lore, posed, 8)
 
 
 @given(events("abcd", most=120), st.integers(0, 1000))
-def test_a_hidden_event_leaves_no_trace(facts, number):
+def test_a_hidden_event_leaves_no_trace_in_the_scans(facts, number):
     """The graphs are dense enough for the scans to fill up."""
     material = Material.of(kg.load(facts))
     whole, row = Archive(material.events, material.vocabulary, Clock(1, 99), 1), number % material.events.size
     without = Archive(material.events.rows(np.arange(material.events.size) != row), material.vocabulary, whole.clock, 1)
-    queries, rates = ask_both_ways(material.events.rows(slice(row, row + 1)))[0], whole.rates(whole.rules())
+    queries, lore = ask_both_ways(material.events.rows(slice(row, row + 1)))[0], whole.lore(whole.rules())
     if material.events.first[row] == material.events.last[row]:
         for hiding, lacking in zip(
-            described(whole, rates, queries, 0, row), described(without, rates, queries, 0), strict=True
+            described(whole, lore, queries, 0, row), described(without, lore, queries, 0), strict=True
         ):
             np.testing.assert_array_equal(hiding, lacking)
 
@@ -90,7 +90,7 @@ def test_a_hidden_event_leaves_no_trace(facts, number):
 def test_descriptions_count_the_events_that_a_query_may_see(facts, steps_ahead):
     material = Material.of(kg.load(facts))
     archive, queries = Archive(material.events, material.vocabulary, Clock(1, 99), 1), ask_both_ways(material.events)[0]
-    totals = described(archive, archive.rates(archive.rules()), queries, steps_ahead)[1][..., describing.TOTALS]
+    totals = described(archive, archive.lore(archive.rules()), queries, steps_ahead)[1][..., describing.TOTALS]
     edges = list(zip(*material.events.both_ways(), strict=True))
     for row, (entity, label, time) in enumerate(zip(queries.entity, queries.label, queries.time, strict=True)):
         seen = [edge[:3] for edge in edges if edge[4] < time or not steps_ahead]

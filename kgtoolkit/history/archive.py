@@ -1,10 +1,11 @@
 """Some events with their temporal rules, as the kernels here need them."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, Mask
+from ..arrays import Floats, Ints, Mask
 from ..evaluation.known import Queries
 from ..rules.tasks import Workers
 from ..rules.temporal import Timed, count_timed
@@ -12,7 +13,8 @@ from ..store.chronicle import FOREVER, UNDATED, Chronicle, is_dated, ticks_of
 from ..store.events import Events, Vocabulary
 from .citing import BETWEEN, PLACES, cite
 from .describing import COLUMNS, MOST_TOKENS, QUERY_COLUMNS, Description, describe
-from .nearby import HIDDEN, LIMITS, NO_EVENT, Rates, Scratch
+from .likeness import directions_of, likeness_of
+from .nearby import HIDDEN, LIMITS, NO_EVENT, Lore, Scratch
 from .suggesting import suggest
 
 
@@ -34,8 +36,19 @@ class Archive:
             self.events.rows(chosen), self.ticks, self.vocabulary.sizes[:2], LIMITS, self.workers.threads
         )
 
-    def rates(self, rules: Timed) -> Rates:
-        return Rates.of(rules, 2 * len(self.vocabulary.relations))
+    def lore(self, rules: Timed) -> Lore:
+        return Lore.of(rules, 2 * len(self.vocabulary.relations), self._likeness)
+
+    def likeness(self, chosen: Mask | slice = slice(None)) -> Floats:
+        return likeness_of(self.events.rows(chosen), self._directions)
+
+    @cached_property
+    def _likeness(self) -> Floats:
+        return self.likeness()
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return directions_of(self.vocabulary.entities)
 
     def ticks_at(self, times: Ints) -> Ints:
         """A time beyond the steps' ids counts the units after the last event."""
@@ -55,13 +68,13 @@ class Archive:
         columns = queries.entity, queries.label, np.minimum(ticks, until + self.clock.reach), until, hidden
         return np.stack(np.broadcast_arrays(*columns), axis=1, dtype=np.int64)
 
-    def suggested(self, rates: Rates, posed: Ints, count: int) -> Ints:
+    def suggested(self, lore: Lore, posed: Ints, count: int) -> Ints:
         """(queries, count), padded with -1."""
         best = np.full((len(posed), count), -1)
-        suggest(self._chronicle, rates, posed, self._scratch(), best, np.zeros(best.shape, np.float32))
+        suggest(self._chronicle, lore, posed, self._scratch(), best, np.zeros(best.shape, np.float32))
         return best
 
-    def described(self, rates: Rates, posed: Ints, candidates: Ints, unseen: Ints | None = None) -> Description:
+    def described(self, lore: Lore, posed: Ints, candidates: Ints, unseen: Ints | None = None) -> Description:
         unseen = np.repeat(posed[:, HIDDEN, None], candidates.shape[1], axis=1) if unseen is None else unseen
         room = candidates.size * MOST_TOKENS
         out = Description(
@@ -72,14 +85,14 @@ class Archive:
             np.empty(room, np.float32),
         )
         candidates, unseen = (np.ascontiguousarray(ids, np.int64) for ids in (candidates, unseen))
-        describe(self._chronicle, rates, posed, candidates, unseen, self._scratch(), out)
+        describe(self._chronicle, lore, posed, candidates, unseen, self._scratch(), out)
         used = out.first_token[-1]
         return out._replace(tokens=out.tokens[:used], token_weights=out.token_weights[:used])
 
-    def cited(self, rates: Rates, posed: Ints, answers: Ints) -> Ints:
+    def cited(self, lore: Lore, posed: Ints, answers: Ints) -> Ints:
         """(queries, PLACES) rows of the events, or NO_EVENT."""
         cited, weights = np.full((len(posed), PLACES), NO_EVENT), np.zeros((len(posed), BETWEEN), np.float32)
-        cite(self._chronicle, rates, posed, answers.astype(np.int64), self._scratch(), cited, weights)
+        cite(self._chronicle, lore, posed, answers.astype(np.int64), self._scratch(), cited, weights)
         return cited
 
     def _scratch(self) -> Scratch:

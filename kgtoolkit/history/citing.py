@@ -4,7 +4,7 @@ from ..arrays import Floats, Ints
 from ..rules.compiling import kernel, step
 from ..store.chronicle import EVENT, LABEL, OTHER, Chronicle
 from .describing import OWN_EVENTS, PAIR_EVENTS
-from .nearby import ANY, ASKED, ENTITY, NO_EVENT, Rates, Scratch, gap_to, keep_best, nearness, rate_of, scan, take_up
+from .nearby import ANY, ASKED, ENTITY, NO_EVENT, Lore, Scratch, gap_to, keep_best, nearness, rate_of, scan, take_up
 
 BETWEEN = 4  # places for events between the two entities; the next three are these:
 AS_ANSWER, PATH, PATH_START = BETWEEN, BETWEEN + 1, BETWEEN + 2
@@ -13,13 +13,13 @@ PLACES = PATH_START + 1
 
 @kernel
 def cite(
-    chronicle: Chronicle, rates: Rates, queries: Ints, answers: Ints, scratch: Scratch, cited: Ints, weights: Floats
+    chronicle: Chronicle, lore: Lore, queries: Ints, answers: Ints, scratch: Scratch, cited: Ints, weights: Floats
 ) -> None:
     """Fills `cited`, (queries, PLACES) of NO_EVENT. `weights` is (queries, BETWEEN) of zeros."""
     label, pairs = -1, chronicle.by_other
     for number in range(len(queries)):
         query, answer, events = queries[number], answers[number], cited[number]
-        take_up(rates, query[ASKED], label, scratch)
+        take_up(lore, query[ASKED], label, scratch)
         label = query[ASKED]
         count, _ = scan(pairs, query[ENTITY], OTHER, answer, query, NO_EVENT, scratch.found[:PAIR_EVENTS])
         for position in scratch.found[:count]:
@@ -31,7 +31,7 @@ def cite(
                 edge = chronicle.by_label.edges[scratch.found[0]]
                 events[AS_ANSWER] = NO_EVENT if edge[OTHER] == query[ENTITY] else edge[EVENT]
             _closest_path(chronicle, query, answer, scratch, events)
-    take_up(rates, -1, label, scratch)
+    take_up(lore, -1, label, scratch)
 
 
 @step

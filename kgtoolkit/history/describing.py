@@ -3,13 +3,15 @@
 Every scan takes only the nearest events, so a hub costs no more than any other busy entity.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..rules.compiling import kernel, step
 from ..store.chronicle import FOREVER, LABEL, OTHER, Chronicle, Ordered
+from .likeness import DIMENSIONS
 from .nearby import (
     ANY,
     ASKED,
@@ -18,7 +20,7 @@ from .nearby import (
     NO_GAP,
     TICK,
     UNTIL,
-    Rates,
+    Lore,
     Scratch,
     gap_to,
     note_down,
@@ -42,7 +44,8 @@ _BEST_RATE = _PATHS + 3 * _TIES
 _IS_SELF, _SPAN = _BEST_RATE + 1, _BEST_RATE + 2
 RATE = _RULED + _ALL
 RECURRENCE = _SAME + 3
-COLUMNS = _SPAN + 1
+_TIED, _LIKENESS = _SPAN + 1, _SPAN + 1 + _TIES
+COLUMNS = _LIKENESS + 14
 TOTALS = [group + _ALL for group in (_SAME, _INVERSE, _PAIR, _RULED, _OWN, _AS_ANSWER)]
 # A query's: groups of its entity's events, of those under its label, and of all under its label; the rest.
 _FORESIGHT = 3 * _GROUP
@@ -66,19 +69,13 @@ class Description(NamedTuple):
 
 @kernel
 def describe(
-    chronicle: Chronicle,
-    rates: Rates,
-    queries: Ints,
-    candidates: Ints,
-    unseen: Ints,
-    scratch: Scratch,
-    out: Description,
+    chronicle: Chronicle, lore: Lore, queries: Ints, candidates: Ints, unseen: Ints, scratch: Scratch, out: Description
 ) -> None:
     """`candidates` has a row for each query, padded with -1. Each candidate does not see its event in `unseen`."""
     label, tokens = -1, 0
     for number in range(len(queries)):
         query = queries[number]
-        take_up(rates, query[ASKED], label, scratch)
+        take_up(lore, query[ASKED], label, scratch)
         label, size = query[ASKED], _survey(chronicle, query, scratch, out.of_queries[number])
         for place in range(candidates.shape[1]):
             candidate, hidden = candidates[number, place], unseen[number, place]
@@ -88,10 +85,14 @@ def describe(
                 tokens = _own(chronicle.by_time, query, candidate, hidden, scratch, columns, out, tokens)
                 found = scratch.found[:_ANSWER_EVENTS]
                 _count(chronicle.by_label, candidate, LABEL, label ^ 1, query, hidden, found, columns[_AS_ANSWER:])
+                for tie in range(_TIES if scratch.slot[candidate] >= 0 else 0):
+                    columns[_TIED + tie] = scratch.weights[scratch.slot[candidate], tie]
+                if query[UNTIL] == FOREVER:  # Likeness comes from events of all times.
+                    _likenesses(chronicle, lore.likeness, query, candidate, hidden, scratch.found, columns[_LIKENESS:])
                 columns[_IS_SELF] = candidate == query[ENTITY]
             out.first_token[number * candidates.shape[1] + place + 1] = tokens
         wipe(scratch, size)
-    take_up(rates, -1, label, scratch)
+    take_up(lore, -1, label, scratch)
 
 
 @step
@@ -181,3 +182,32 @@ def _own(
                 columns[_PATHS + 3 * tie + 1] += weight * fading[2]
                 columns[_PATHS + 3 * tie + 2] += weight / count
     return at
+
+
+@step
+def _likenesses(
+    chronicle: Chronicle, vectors: Floats, query: Ints, candidate: int, hidden: int, found: Ints, columns: Floats
+) -> None:
+    """How alike the two ends are, and how much either has had to do with entities like the other."""
+    likeness = _product(vectors, query[ENTITY], candidate)
+    columns[0], columns[1] = np.exp(3 * likeness - 2), max(likeness, 0) ** 2
+    for group in range(4):
+        is_candidates, is_by_label = group & 1, group >> 1
+        owner, other = (candidate, query[ENTITY]) if is_candidates else (query[ENTITY], candidate)
+        order, column = (chronicle.by_label, LABEL) if is_by_label else (chronicle.by_time, ANY)
+        count, _ = scan(order, owner, column, query[ASKED] ^ is_candidates, query, hidden, found[: 24 >> is_by_label])
+        for position in found[:count]:
+            if order.edges[position, OTHER] != other:
+                weight = 3 * max(_product(vectors, order.edges[position, OTHER], other), 0) ** 3
+                fading = _FADING[min(abs(gap_to(order.edges, position, query)), _FAR)]
+                columns[2 + 3 * group] += weight * fading[0]
+                columns[3 + 3 * group] += weight * fading[2]
+                columns[4 + 3 * group] += weight / count
+
+
+@numba.njit(fastmath=True, forceinline=True)  # which lets it add the products in any order
+def _product(vectors: Floats, one: int, other: int) -> float:
+    total: Any = np.float32(0)
+    for dimension in range(DIMENSIONS):
+        total += vectors[one, dimension] * vectors[other, dimension]
+    return total

@@ -65,13 +65,13 @@ class Witness:
         self, history: History, events: Events, vocabulary: Vocabulary, threads: int | None, *, only_earlier: bool
     ) -> None:
         self.history, self.archive = history, Archive(events, vocabulary, history.clock, threads)
-        self._rates, self._only_earlier = self.archive.rates(history.rules), only_earlier
+        self._lore, self._only_earlier = self.archive.lore(history.rules), only_earlier
 
     def looks_ahead(self, times: Ints) -> Mask:
         return self.archive.is_future(times) | self._only_earlier
 
     def suggested(self, queries: Queries, count: int) -> Ints:
-        return self.archive.suggested(self._rates, self._posed(queries), count)
+        return self.archive.suggested(self._lore, self._posed(queries), count)
 
     def summary(
         self, queries: Queries, candidates: Ints, unseen: Ints | None = None, hidden: Ints | int = NO_EVENT
@@ -86,7 +86,7 @@ class Witness:
 
         def describe(rows: slice) -> Description:
             return self.archive.described(
-                self._rates, posed[rows], candidates[rows], None if unseen is None else unseen[rows]
+                self._lore, posed[rows], candidates[rows], None if unseen is None else unseen[rows]
             )
 
         for start in range(0, len(chunks), _CHUNKS_AT_ONCE):
@@ -96,7 +96,7 @@ class Witness:
         return summary
 
     def cited(self, queries: Queries, answers: Ints) -> Cited:
-        found = self.archive.cited(self._rates, self._posed(queries), answers)
+        found = self.archive.cited(self._lore, self._posed(queries), answers)
         rows, places = np.nonzero(found[:, :PATH_START] != NO_EVENT)
         unseen = np.hstack([np.full((len(found), 1), NO_EVENT), found[:, :PATH_START]])
         candidates = np.where(unseen == NO_EVENT, -1, answers[:, None])

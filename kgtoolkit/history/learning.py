@@ -1,7 +1,7 @@
 """Training the network: each event is asked in turn, of all the others.
 
-Its asked event leaves no trace in what the network sees. The scans step over it, and the rules' confidences
-are counted without its pair of entities.
+Its asked event leaves no trace in what the network sees. The scans step over it, the rules' confidences
+are counted without its pair of entities, and the entities' likeness without a random part that holds it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -21,11 +21,11 @@ from ..store.chronicle import FOREVER, is_dated, tick_size, ticks_of
 from ..store.events import Events, Vocabulary
 from .archive import Archive, Clock
 from .describing import Description
-from .nearby import ASKED, Rates
+from .nearby import ASKED, Lore
 from .network import Network
 
 FOLDS = 3
-_RIVALS, _MOST_PASSES = 24, 3
+_RIVALS, _MOST_PASSES, _MOST_PARTS = 24, 3, 8
 _RATE, _DECAY, _WARM_UP = 0.006, 0.05, 30
 _MOST_STEPS_AHEAD, _SHARE_NEXT_STEP = 32, 0.7
 _FEWEST_EVENTS = 50
@@ -48,25 +48,30 @@ def fit_network(archive: Archive, start: Network, course: Course) -> Network:
     if events.size < _FEWEST_EVENTS:
         return start
     (queries, answers), known = ask_both_ways(events), KnownAnswers(events, archive.vocabulary)
-    fold, rates = folds_of(events.subject, events.object), rates_without_each_fold(archive)
+    fold, lore = folds_of(events.subject, events.object), lore_without_each_fold(archive)
     examples = min(course.examples, _MOST_PASSES * len(answers))
     chance, size = np.random.default_rng(course.seed), int(np.clip(examples // 200, 16, 128))
+    parts = np.clip(events.size // (4 * size), 2, _MOST_PARTS)
+    part = chance.permutation(events.size) % parts
+    likeness = [archive.likeness(part != number) for number in range(parts if course.share_ahead < 1 else 0)]
+    groups = np.tile(part * FOLDS + fold, 2)
     batches = [
-        (number, rows)
+        rows
         for _ in range(-(-examples // len(answers)))
-        for number in range(FOLDS)
-        for rows in pieces(chance.permutation(np.flatnonzero(np.tile(fold, 2) == number)), size)
+        for group in np.unique(groups)
+        for rows in pieces(chance.permutation(np.flatnonzero(groups == group)), size)
     ]
     order = chance.permutation(len(batches))[: examples // size].tolist()
 
     def prepare(batch: int) -> tuple[Description, Ints, Ints, Mask]:
-        (number, rows), chance = batches[batch], np.random.default_rng([course.seed, batch])
-        asked = queries.rows(rows)
+        rows, chance = batches[batch], np.random.default_rng([course.seed, batch])
+        asked, (own_part, own_fold) = queries.rows(rows), divmod(groups[rows[0]], FOLDS)
+        unaware = lore[own_fold]._replace(likeness=likeness[own_part]) if likeness else lore[own_fold]
         posed = archive.posed(asked, _steps_ahead(len(rows), course.share_ahead, chance), rows % events.size)
-        candidates = archive.suggested(rates[number], posed, _RIVALS)
+        candidates = archive.suggested(unaware, posed, _RIVALS)
         is_answer = candidates == answers[rows, None]
         left_out, kept = (candidates < 0) | (known.among(asked, candidates) & ~is_answer), is_answer.any(axis=1)
-        seen = archive.described(rates[number], posed[kept], candidates[kept])
+        seen = archive.described(unaware, posed[kept], candidates[kept])
         return seen, posed[kept, ASKED], is_answer[kept].argmax(axis=1), left_out[kept]
 
     def loss(scores: Tensor, places: Ints, left_out: Mask) -> Tensor:
@@ -82,9 +87,9 @@ def folds_of(subjects: Ints, objects: Ints) -> Ints:
     return (low * 7919 + high) % 1_000_003 * 2_654_435_761 % 1_000_033 % FOLDS
 
 
-def rates_without_each_fold(archive: Archive) -> list[Rates]:
+def lore_without_each_fold(archive: Archive) -> list[Lore]:
     fold = folds_of(archive.events.subject, archive.events.object)
-    return [archive.rates(archive.rules(fold != number)) for number in range(FOLDS)]
+    return [archive.lore(archive.rules(fold != number)) for number in range(FOLDS)]
 
 
 def taught(

@@ -18,18 +18,19 @@ WINDOWS = 2 * len(LIMITS) + 1
 MOST_EVENTS = 256  # that one scan takes
 
 
-class Rates(NamedTuple):
-    """For each head label its rules, with their confidences spread over the ticks of their windows."""
+class Lore(NamedTuple):
+    """What has been drawn from the events as a whole. A rule's rate is its confidence, spread over its window."""
 
-    starts: Ints  # (labels + 1,)
+    starts: Ints  # (labels + 1,) of each head's rules
     cells: Ints  # body * WINDOWS + window
     rates: Floats
+    likeness: Floats  # (entities, dimensions)
 
     @classmethod
-    def of(cls, rules: Timed, labels: int) -> "Rates":
+    def of(cls, rules: Timed, labels: int, likeness: Floats) -> "Lore":
         rates = rules.smoothed_confidence() / (np.ptp(window_bounds(LIMITS), axis=1) + 1)[rules.window]
-        starts = np.searchsorted(rules.head, np.arange(labels + 1))
-        return cls(starts, (rules.body * WINDOWS + rules.window).astype(np.int32), rates.astype(np.float32))
+        starts, cells = np.searchsorted(rules.head, np.arange(labels + 1)), rules.body * WINDOWS + rules.window
+        return cls(starts, cells.astype(np.int32), rates.astype(np.float32), likeness)
 
 
 class Scratch(NamedTuple):
@@ -102,13 +103,13 @@ def rate_of(edges: Ints, position: int, gap: int, scratch: Scratch) -> float:
 
 
 @step
-def take_up(rates: Rates, label: int, earlier: int, scratch: Scratch) -> None:
+def take_up(lore: Lore, label: int, earlier: int, scratch: Scratch) -> None:
     """Swaps the `earlier` label's rates in the scratch for this one's. Either may be -1."""
     if label != earlier:
-        for rule in range(rates.starts[max(earlier, 0)], rates.starts[earlier + 1]):
-            scratch.rates[rates.cells[rule]] = 0
-        for rule in range(rates.starts[max(label, 0)], rates.starts[label + 1]):
-            scratch.rates[rates.cells[rule]] = rates.rates[rule]
+        for rule in range(lore.starts[max(earlier, 0)], lore.starts[earlier + 1]):
+            scratch.rates[lore.cells[rule]] = 0
+        for rule in range(lore.starts[max(label, 0)], lore.starts[label + 1]):
+            scratch.rates[lore.cells[rule]] = lore.rates[rule]
 
 
 @step

@@ -17,7 +17,7 @@ from ..errors import JobError
 from ..rules.temporal import Timed
 from .archive import Archive
 from .describing import Description
-from .learning import FOLDS, folds_of, pieces, rates_without_each_fold, taught
+from .learning import FOLDS, folds_of, lore_without_each_fold, pieces, taught
 from .nearby import LIMITS, NO_EVENT
 from .network import Network
 
@@ -90,7 +90,7 @@ def fit_to_periods(archive: Archive, rules: Timed, start: Network, span: tuple[i
         parts.append((np.stack(posed, axis=1, dtype=np.int64), triples.object, happened.astype(np.float32)))
     queries, objects, truth = map(np.concatenate, zip(*parts, strict=True))
 
-    fold, rates = folds_of(queries[:, 0], objects), rates_without_each_fold(archive)
+    fold, lore = folds_of(queries[:, 0], objects), lore_without_each_fold(archive)
     batches = [
         (number, rows[np.argsort(queries[rows, 1], kind="stable")])
         for _ in range(min(-(-_FEWEST_STEPS * _BATCH // len(truth)), 10))
@@ -101,7 +101,7 @@ def fit_to_periods(archive: Archive, rules: Timed, start: Network, span: tuple[i
 
     def prepare(batch: int) -> tuple[Description, Ints, Floats]:
         number, rows = batches[batch]
-        return archive.described(rates[number], queries[rows], objects[rows, None]), queries[rows, 1], truth[rows]
+        return archive.described(lore[number], queries[rows], objects[rows, None]), queries[rows, 1], truth[rows]
 
     def loss(scores: Tensor, happened: Floats) -> Tensor:
         return functional.binary_cross_entropy_with_logits(scores[:, 0], torch.from_numpy(happened))

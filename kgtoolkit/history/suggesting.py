@@ -8,7 +8,7 @@ from .nearby import (
     ASKED,
     ENTITY,
     HIDDEN,
-    Rates,
+    Lore,
     Scratch,
     gap_to,
     keep_best,
@@ -24,12 +24,12 @@ _PARTNERS_FOLLOWED = 6
 
 
 @kernel
-def suggest(chronicle: Chronicle, rates: Rates, queries: Ints, scratch: Scratch, best: Ints, weights: Floats) -> None:
+def suggest(chronicle: Chronicle, lore: Lore, queries: Ints, scratch: Scratch, best: Ints, weights: Floats) -> None:
     """Fills each row of `best`, which starts as -1, and of `weights`, which starts as 0, the likeliest first."""
     label = -1
     for number in range(len(queries)):
         query, size = queries[number], 0
-        take_up(rates, query[ASKED], label, scratch)
+        take_up(lore, query[ASKED], label, scratch)
         label, edges = query[ASKED], chronicle.by_time.edges
         count, _ = scan(chronicle.by_time, query[ENTITY], ANY, ANY, query, query[HIDDEN], scratch.found)
         for position in scratch.found[:count]:
@@ -49,7 +49,7 @@ def suggest(chronicle: Chronicle, rates: Rates, queries: Ints, scratch: Scratch,
         size = _note_others(chronicle.of_label, label, ANY, query, 128, 0.0003, scratch, size)
         _take_best(scratch, size, best[number], weights[number])
         wipe(scratch, size)
-    take_up(rates, -1, label, scratch)
+    take_up(lore, -1, label, scratch)
 
 
 @step

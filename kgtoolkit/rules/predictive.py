@@ -23,7 +23,7 @@ class RuleSettings:
     min_support: int = 2
     min_confidence: float = 0.003
     rules_per_fact: float = 10.0  # Rules with constants get the least support that keeps them about this few.
-    history_examples: int = 400_000  # the most queries that the network of temporal rules learns from
+    history_examples: int = 1_000_000  # the most queries that the network of temporal rules learns from
     seed: int = 0
 
     def __post_init__(self) -> None:
