@@ -26,7 +26,7 @@ from kgtoolkit.evaluation.ranking import rank_events
 from kgtoolkit.store.splits import SplitOptions
 
 TARGET = 0.58
-LINK_PREDICT = [*KGTOOL, "link-predict", "--format", "json", "--kg"]
+LINK_PREDICT = [*KGTOOL, "link-predict", "--method", "chronor", "--format", "json", "--kg"]
 
 
 def seconds(work: Callable[[], object], device: torch.device, runs: int) -> float:

@@ -76,7 +76,7 @@ if __name__ == "__main__":
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--plot", type=Path, metavar="FILE")
     given = parser.parse_args()
-    chosen = {"preset": given.preset} | dict(setting.split("=") for setting in given.set)
+    chosen = {"method": "chronor", "preset": given.preset} | dict(setting.split("=") for setting in given.set)
     wanted = [case for case in CASES if given.only is None or "{}:{}".format(*case) in given.only]
     if wanted:
         report(chosen, wanted, given.seeds, given.tune_minutes)

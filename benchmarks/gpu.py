@@ -1,4 +1,4 @@
-"""Every figure that needs a GPU: speed beside tkbc, the paper's Table 1, and its plot of regularisers."""
+"""Every figure that needs a GPU: the default method, speed beside tkbc, and the paper's Table 1 and plot."""
 
 import argparse
 import sys
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import against_tkbc
 import chronor_accuracy
+import link_prediction
 import torch
 
 if __name__ == "__main__":
@@ -17,6 +18,7 @@ if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("torch finds no GPU.")
     print(torch.cuda.get_device_name(), "with torch", torch.__version__)
+    link_prediction.report(["icews14", "icews05-15"], ["combined"])
     against_tkbc.compare(given.tkbc, [], 0)
     chronor_accuracy.report({"preset": "paper"}, tune_minutes=given.tune_minutes)
     chronor_accuracy.plot_regularisers({"preset": "paper"}, given.plot)

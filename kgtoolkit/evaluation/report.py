@@ -51,7 +51,7 @@ class Report(Result):
         """As in JSON output."""
         parts = {"valid": self.valid, "test": self.test, "baseline": self.baseline}
         figures = {name: metrics._asdict() if metrics else None for name, metrics in parts.items()}
-        return figures | {"protocol": self.protocol.describe()}
+        return figures | {"ranked_by": self.name, "protocol": self.protocol.describe()}
 
     def ranks(self, split: str = "test") -> Table:
         """One row a query: the fact, the slot that was `asked`, and the true answer's `rank`."""

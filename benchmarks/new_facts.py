@@ -1,23 +1,15 @@
-"""How well rules predict: link prediction by rules alone, and the new facts of `apply-rules`."""
+"""How many of the new facts of `apply-rules` are true."""
 
-import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from timing import KGTOOL, data_file, print_table, timed
+from timing import data_file, print_table
 
 import kgtoolkit as kg
 
 FIRST = 1000
-
-
-def link_prediction(folder: Path) -> Iterator[list]:
-    timed([*KGTOOL, "link-predict", "--kg", "family", "--method", "rules"], folder)  # compiles
-    for name in ("fb15k-237", "wn18rr"):
-        run = timed([*KGTOOL, "link-predict", "--kg", name, "--method", "rules", "--format", "json"], folder)
-        yield [name, *(f"{value:.3f}" for value in json.loads(run.output.read_text())["test"].values()), run]
 
 
 def new_facts(folder: Path) -> Iterator[list]:
@@ -32,6 +24,3 @@ def new_facts(folder: Path) -> Iterator[list]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         print_table(["Seed", f"Of the first {FIRST:,} new facts, in the held-out tenth"], new_facts(Path(scratch)))
-        print_table(
-            ["Graph", "Test MRR", "Hits@1", "Hits@3", "Hits@10", "Whole command"], link_prediction(Path(scratch))
-        )
