@@ -50,9 +50,8 @@ def answering(name: str, folder: Path, removals: int) -> list:
         best = model.predict(**query, top=1, new_only=True)[0]
         rows = [known[tuple(fact)] for reason in best["evidence"] for fact in reason["facts"]]
         without = dataclasses.replace(learnt, events=learnt.events.rows(~np.isin(np.arange(len(known)), rows[:1])))
-        lowered.append(
-            bool(rows) and kg.Model(without).predict(**query, object=best["answer"])[0]["score"] < best["score"]
-        )
+        (after,) = kg.Model(without).predict(**query, object=best["answer"])
+        lowered.append(bool(rows) and after["score"] < best["score"])
     return [
         name,
         milliseconds(lambda: [list(model.predict(**query)) for query in singles[:100]], 100),
