@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ from strategies import random_graph
 
 import kgtoolkit as kg
 from kgtoolkit.cluster.connecting import connected
+from kgtoolkit.cluster.parcels import Post
 from kgtoolkit.store.index import index_facts
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
@@ -103,6 +105,17 @@ def test_workers_map_large_arrays_from_a_private_folder(client):
         (file,) = [Path(file) for file in files if ".kgtool-shared-" in file]
         assert total == numbers.sum() and file.read_bytes() == numbers.tobytes()
         assert file.parent.stat().st_mode & 0o077 == 0
+
+
+def test_a_shared_file_lasts_as_long_as_a_parcel_or_an_array_needs_it(tmp_path):
+    post, numbers = Post(tmp_path, is_client=True), np.arange(10_000)
+    first, second = post.pack(numbers), post.pack([numbers, "again"])
+    assert len(list(tmp_path.iterdir())) == 1
+    del numbers, first
+    assert Post(tmp_path, is_client=False).unpack(second.data)[0].tolist() == list(range(10_000))
+    del second
+    gc.collect()
+    assert not list(tmp_path.iterdir())
 
 
 def test_nothing_listens_beyond_loopback_and_our_client_not_at_all(client):

@@ -17,7 +17,7 @@ from ..errors import JobError, OptionError
 from ..files import writing
 from ..progress import counted, note
 from . import worker
-from .parcels import Post
+from .parcels import Parcel, Post
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_WITHOUT_WORKERS = 60  # They may be starting, or restarting.
@@ -52,7 +52,7 @@ def client_for(scheduler: Any) -> Iterator[Client]:
 
 class Task(NamedTuple):
     future: Future
-    work: Any  # Its arrays' files last as long as it does.
+    parcel: Parcel  # held, for a worker that has to do the task again
     is_large: bool
 
 
@@ -81,7 +81,7 @@ class Cluster:
         parcel = self._pack(work)
         pending: deque[Task] = deque()
         for item in items:
-            pending.append(self._submit(work, parcel, item, is_large))
+            pending.append(self._submit(parcel, item, is_large))
             if len(pending) > _TASKS_AHEAD * self.threads:
                 yield self.output(pending.popleft())
         while pending:
@@ -89,7 +89,7 @@ class Cluster:
 
     def start(self, work: Callable[[Any], Any], item: Any) -> Task:
         """One task with a large output."""
-        return self._submit(work, self._pack(work), item, is_large=True)
+        return self._submit(self._pack(work), item, is_large=True)
 
     def wait_for_any(self, tasks: Collection[Task]) -> None:
         while not any(task.future.done() for task in tasks):
@@ -123,21 +123,20 @@ class Cluster:
                 self._client.run(worker.forget, self._contract.folder, on_error="ignore")
         self._open.clear()
 
-    def _pack(self, work: Callable[[Any], Any]) -> bytes:
+    def _pack(self, work: Callable[[Any], Any]) -> Parcel:
         with writing(f"the workers' copy of the graph in {self._post.folder.parent}"):
             return self._post.pack(work)
 
-    def _submit(self, work: Any, parcel: bytes, item: Any, is_large: bool) -> Task:
+    def _submit(self, parcel: Parcel, item: Any, is_large: bool) -> Task:
         if self._client.status != "running":
             raise self._lost()
         number = next(self._numbers)
-        future = self._client.submit(
-            worker.perform, self._contract, parcel, number, item, is_large, key=(self._name, number), priority=-number
-        )
+        arguments = self._contract, parcel.data, number, item, is_large
+        future = self._client.submit(worker.perform, *arguments, key=(self._name, number), priority=-number)
         changed = self._changed
         future.add_done_callback(lambda _: changed.set())
         self._open[future.key] = future
-        return Task(future, work, is_large)
+        return Task(future, parcel, is_large)
 
     def _threads_of_workers(self) -> list[int]:
         """Of those that take tasks. Dask itself would wait for one for ever."""

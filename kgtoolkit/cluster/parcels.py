@@ -11,7 +11,7 @@ import weakref
 from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
@@ -30,6 +30,11 @@ class _File:
             weakref.finalize(self, _remove, path)
 
 
+class Parcel(NamedTuple):
+    data: bytes
+    files: set[_File]  # They last as long as the parcel, whatever becomes of the arrays.
+
+
 class Post:
     """One process's end of a job's folder. An array is written once, so it must not change after it is packed.
 
@@ -41,9 +46,10 @@ class Post:
         self.stop = np.zeros(1, np.int64)
         self._places: dict[int, tuple[_File, int]] = {}  # by an array's id: its file and offset
 
-    def pack(self, value: Any) -> bytes:
+    def pack(self, value: Any) -> Parcel:
         file, parcel = self._file(f"{secrets.token_hex(8)}.arrays"), io.BytesIO()
         unwritten: list[np.ndarray] = []
+        files: set[_File] = set()
         size = 0
 
         def address(part: Any) -> Any:
@@ -57,6 +63,7 @@ class Post:
                 unwritten.append(part)
                 size += -(-part.nbytes // _ALIGNMENT) * _ALIGNMENT
             holder, offset = self._places[id(part)]
+            files.add(holder)
             return holder.path.name, offset, part.shape, part.dtype.str
 
         pickler = _Pickler(parcel)
@@ -67,7 +74,7 @@ class Post:
                 for array in unwritten:
                     stream.seek(self._places[id(array)][1])
                     stream.write(np.ascontiguousarray(array).data)
-        return parcel.getvalue()
+        return Parcel(parcel.getvalue(), files)
 
     def unpack(self, parcel: bytes) -> Any:
         opened: dict[str, tuple[_File, mmap.mmap]] = {}

@@ -80,4 +80,4 @@ class _Job:
 
     def pack(self, output: Any) -> bytes:
         """Into a file of its own, since the client may delete those that the work came in."""
-        return Post(self.post.folder, is_client=False).pack(output)
+        return Post(self.post.folder, is_client=False).pack(output).data
