@@ -91,6 +91,15 @@ def expand_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     return owners, np.arange(len(owners)) + (starts - starts_of(sizes)[:-1])[owners]
 
 
+def places_in_groups(groups: Ints) -> Ints:
+    """For sorted numbers, how many equal ones come before each.
+
+    >>> places_in_groups(np.array([3, 3, 7])).tolist()
+    [0, 1, 0]
+    """
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
 def changes(*columns: NDArray[Any]) -> Mask:
     """Marks the rows that differ from the row before."""
     changed = np.zeros(len(columns[0]), bool)

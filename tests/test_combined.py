@@ -184,3 +184,27 @@ def test_models_of_format_version_1_answer_as_they_did(method):
     found = list(kg.load_model(STORED / f"{method}-1").predict(subject="p5", relation="spouse", top=3))
     assert [row["answer"] for row in found] == [row["answer"] for row in expected]
     assert [row["probability"] for row in found] == pytest.approx([row["probability"] for row in expected], abs=1e-4)
+
+
+def test_a_relation_without_times_ignores_a_time(model, notes):
+    timed = model.predict(subject="Ada Alder", relation="father", time="2024-03-04")
+    assert list(timed) == list(model.predict(subject="Ada Alder", relation="father")) and timed[0]["known"]
+    assert "father has no times" in notes.text
+    assert model.predict(subject="Ada Alder", object="Finn Alder", time="2024-03-04")[0]["answer"] == "father"
+
+
+def test_the_relation_of_a_coming_event_is_predicted(model):
+    visits = sorted({fact[::2] for fact in example_facts() if fact[1] == "visits" and "Spring" in fact[2]})
+    answers = model.predict_many([(person, "?", fair, "2024-07-01") for person, fair in visits], top=1)
+    assert {row["answer"] for row in answers} == {"visits"}
+
+
+def test_cited_events_keep_their_times(model):
+    answers = model.predict(subject="Ada Alder", relation="visits", time="2025-03-04", top=30)
+    cited = {tuple(fact) for row in answers for reason in row["evidence"] for fact in reason["facts"]}
+    assert cited and cited <= set(example_facts())
+
+
+def test_a_small_update_keeps_the_calibration(combined):
+    updated = kg.train([("s1", "calls", "s2", 100)], update=combined, history_examples=0, device="cpu")
+    assert updated.learnt.temperatures == combined.learnt.temperatures != dict.fromkeys(combined.learnt.temperatures, 1)

@@ -27,6 +27,19 @@ def test_a_forecast_ignores_later_facts_and_their_names(checked):
         assert found.drop(columns="happened", errors="ignore").equals(checked.drop(columns="happened"))
 
 
+def test_a_running_interval_counts_whenever_it_will_end():
+    one, two = (
+        kg.forecast([*diplomacy(steps=30), ("a", "hosts", "b", 25, end)], period=2, subject="a") for end in (31, 900)
+    )
+    assert one[0]["probability"] == two[0]["probability"]
+    assert two[0]["evidence"][0]["facts"] == [["a", "hosts", "b", "25", "900"]]
+
+
+def test_evidence_counts_from_the_start_of_the_period():
+    for row in kg.forecast(diplomacy(steps=30), period=2, start=35, top=5):
+        assert row["evidence"][0]["when"] == f"{35 - int(row['evidence'][0]['facts'][0][3])} steps before"
+
+
 def test_names_narrow_a_forecast_without_changing_it(checked):
     best = checked.iloc[0]
     found = kg.forecast(diplomacy(), period=2, start=90, subject=best.subject, relation=best.relation).to_frame()
@@ -47,6 +60,7 @@ def test_the_command_forecasts_from_a_model_and_newer_events(run, write, tmp_pat
     ("arguments", "status", "message"),
     [
         ("--period soon", 2, "like 12h, 7d"),
+        ("--period 7s", 2, "must be in days"),
         ("--period 3h", 2, "at least one day"),
         ("--period 2y", 1, "too short"),
         ("--start 1999-01-01", 1, "nothing to forecast from"),

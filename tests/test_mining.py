@@ -1,6 +1,8 @@
 import csv
 import gzip
 import random
+import subprocess
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -226,3 +228,18 @@ def test_a_body_shared_by_hundreds_of_heads_is_counted_for_each():
     for least in (0, 0.01):
         rules = kg.mine_rules(facts, min_pca_confidence=least)
         assert len(rules) >= 300 and list(kg.rescore_rules(facts, rules)) == list(rules)
+
+
+def test_kernels_cached_by_an_earlier_release_are_compiled_anew(write):
+    source = """
+import collections
+from kgtoolkit.rules.compiling import kernel
+NAME = collections.namedtuple("NAME", "size")
+@kernel
+def size_of(thing):
+    return thing.size
+print(size_of(NAME(7)))
+"""
+    for name in ("Before", "After"):
+        script = write("release.py", source.replace("NAME", name))
+        assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "7\n"

@@ -93,7 +93,7 @@ def test_descriptions_count_the_events_that_a_query_may_see(facts, steps_ahead):
     totals = described(archive, archive.lore(archive.rules()), queries, steps_ahead)[1][..., describing.TOTALS]
     edges = list(zip(*material.events.both_ways(), strict=True))
     for row, (entity, label, time) in enumerate(zip(queries.entity, queries.label, queries.time, strict=True)):
-        seen = [edge[:3] for edge in edges if edge[4] < time or not steps_ahead]
+        seen = [edge[:3] for edge in edges if edge[3] < time or not steps_ahead]
         for other, (same, inverse, pair, _, own, as_answer) in enumerate(totals[row]):
             assert (same, inverse) == (seen.count((entity, label, other)), seen.count((entity, label ^ 1, other)))
             assert pair == sum(edge[::2] == (entity, other) for edge in seen)

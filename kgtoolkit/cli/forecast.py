@@ -29,6 +29,8 @@ def forecast(**options: Any) -> None:
     """Say which events are likely in the coming period, and why."""
     if "kg" not in options and "model" not in options:
         raise click.UsageError("Give a --kg with events, or a saved --model.")
+    if "model" in options and "time_unit" in options:
+        raise click.UsageError("--time-unit goes with a --kg alone, since a saved model keeps its unit.")
 
     from ..predict import forecasting
     from ..predict.saving import model_files

@@ -193,7 +193,7 @@ def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "
     if options.pop("update", False):
         options["update"] = options.pop("model")
         options.setdefault("save", options["update"])
-    return train(graph, learn_all=is_used or "save" in options, graph_files=graph.files, **options)
+    return train(graph, learn_all=is_used or "save" in options, **options)
 
 
 def _ask(model: "Model", asking: Options) -> "Result":

@@ -16,7 +16,7 @@ from .options import option
     option("--head", multiple=True, metavar="RELATION", help="Only rules with this head."),
     option("--top", type=int, metavar="N", help="Only the N most confident rules."),
     option("--temporal", is_flag=True, help="Rules between two events instead: the same day, before or after."),
-    option("--gaps", metavar="LIST", help="Where --temporal's windows end, in units of time, as in 1,7.  [default: 7]"),
+    option("--gaps", metavar="LIST", help="Where --temporal's windows end, in time steps, as in 1,7.  [default: 7]"),
 )
 @shared.selecting
 @shared.writing(*shared.RULE_FORMATS)

@@ -46,6 +46,9 @@ class ChronoRScorer:
         scores = (self.vectors(queries) * self.weights.entities.flatten(1)[self._on_device(answers)]).sum(1)
         return scores + self._priors[self._on_device(queries.relation)]
 
+    def ranks_by(self, queries: Queries) -> str:
+        return "chronor"
+
     def vectors(self, queries: Queries) -> Tensor:
         rows = self._time_rows[np.minimum(queries.time, len(self._time_rows) - 2)]  # A future time is as the last.
         ids = self._on_device(np.stack([queries.entity, queries.label, rows]))

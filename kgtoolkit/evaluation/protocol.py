@@ -97,9 +97,11 @@ class Protocol:
     def describe(self) -> str:
         sizes = f"{self.train.size:,} train, {self.valid.size:,} valid and {self.test.size:,} test facts"
         filtered = "at the same time" if len(self.vocabulary.steps) else "of the query"
+        is_later = self.test.first.min(initial=2**31 - 1) > self.train.first.max()
+        ahead = "a forecast" if is_later else "answered, by a model that has learnt later events too,"
         return (
             f"{sizes}: {self.origin}. Both directions are ranked against all {len(self.vocabulary.entities):,} "
             f"entities, without the other true answers {filtered}; ties count against the model."
-            + " Each is a forecast from the true events before its time."
+            + f" Each is {ahead} from the true events before its time."
             * self.is_past_known
         )

@@ -28,7 +28,7 @@ class Archive:
         entities, relations, _ = vocabulary.sizes
         self.events, self.vocabulary, self.clock, self.workers = events, vocabulary, clock, Workers(threads)
         self.ticks = ticks_of(vocabulary.steps, clock.tick_size)
-        self.times = np.unique(self.ticks[events.last[is_dated(events)]]).astype(np.int64)  # at which some event ends
+        self.times = np.unique(self.ticks[events.first[is_dated(events)]]).astype(np.int64)  # of starts
         self._chronicle = Chronicle.of(events, self.ticks, entities, relations)
 
     def rules(self, chosen: Mask | slice = slice(None)) -> Timed:
@@ -51,7 +51,7 @@ class Archive:
         return directions_of(self.vocabulary.entities)
 
     def ticks_at(self, times: Ints) -> Ints:
-        """A time beyond the steps' ids counts the units after the last event."""
+        """A time beyond the steps' ids counts the units after the last event's start."""
         steps = len(self.vocabulary.steps)
         ahead = self.times[-1:].sum() - (steps - 1 - times.astype(np.int64)) // self.clock.tick_size
         return np.where(times < steps, self.ticks[np.minimum(times, steps)], ahead)

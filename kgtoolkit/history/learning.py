@@ -39,7 +39,7 @@ class Course(NamedTuple):
 
 def clock_for(events: Events, vocabulary: Vocabulary) -> Clock:
     size = tick_size(vocabulary.steps)
-    pauses = np.diff(np.unique(ticks_of(vocabulary.steps, size)[events.last[is_dated(events)]]))
+    pauses = np.diff(np.unique(ticks_of(vocabulary.steps, size)[events.first[is_dated(events)]]))
     return Clock(size, min(_MOST_STEPS_AHEAD * int(np.median(pauses)), FOREVER // 4) if len(pauses) else 1)
 
 

@@ -9,7 +9,7 @@ from ..rules.compiling import step
 from ..rules.temporal import NO_WINDOW, Timed, gap_between, window_bounds, window_of
 from ..store.chronicle import EVENT, FIRST, LABEL, LAST, UNDATED, Ordered
 
-ENTITY, ASKED, TICK, UNTIL, HIDDEN = range(5)  # a query's columns. It sees events up to UNTIL, but not the HIDDEN one.
+ENTITY, ASKED, TICK, UNTIL, HIDDEN = range(5)  # a query's columns. It sees up to UNTIL, but not the HIDDEN event.
 NO_EVENT = ANY = -1
 NO_GAP = 2**31 - 1  # where the event or the query has no time
 
@@ -71,12 +71,12 @@ def scan(order: Ordered, owner: int, column: int, key: int, query: Ints, hidden:
         if low == high or edges[low, column] != key:
             return 0, 0
         high = after(edges, column, low, high, key)
-    if low < high and edges[high - 1, LAST] > query[UNTIL]:
-        high = after(edges, LAST, low, high, query[UNTIL])
-    later = after(edges, LAST, low, high, tick)
+    if low < high and edges[high - 1, FIRST] > query[UNTIL]:
+        high = after(edges, FIRST, low, high, query[UNTIL])
+    later = after(edges, FIRST, low, high, tick)
     earlier, count, total = later - 1, 0, high - low
     while count < len(found) and (earlier >= low or later < high):
-        if later == high or (earlier >= low and tick - edges[earlier, LAST] <= edges[later, LAST] - tick):
+        if later == high or (earlier >= low and tick - edges[earlier, FIRST] <= edges[later, FIRST] - tick):
             position, earlier = earlier, earlier - 1
         else:
             position, later = later, later + 1
@@ -92,7 +92,7 @@ def scan(order: Ordered, owner: int, column: int, key: int, query: Ints, hidden:
 def gap_to(edges: Ints, position: int, query: Ints) -> int:
     if edges[position, LAST] == UNDATED or query[TICK] == UNDATED:
         return NO_GAP
-    return gap_between(edges[position, FIRST], edges[position, LAST], query[TICK], query[TICK])
+    return gap_between(edges[position, FIRST], min(edges[position, LAST], query[UNTIL]), query[TICK], query[TICK])
 
 
 @step

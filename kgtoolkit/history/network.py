@@ -14,7 +14,7 @@ from ..arrays import Floats, Ints
 from .describing import COLUMNS, QUERY_COLUMNS, RATE, RECURRENCE, TOKEN_KINDS, TOTALS, Description
 
 _WIDE, _NARROW, _SMALL = 96, 48, 32
-SUMMARY = _NARROW + len(TOTALS) + 1
+SUMMARY = _NARROW + len(TOTALS) + 2
 COMPARABLE = slice(_NARROW, None)  # the part of a summary that means the same in every network
 _OF_LABELS = ("asked", "met", "met_as")  # the tables that have a row for each label
 
@@ -59,10 +59,11 @@ class Network(NamedTuple):
         return self._last_layer(seen, labels, product_type) @ self.output + 0.5 * _plain_scores(seen)
 
     def summary(self, seen: Description, labels: Ints) -> Tensor:
-        """(queries, candidates, SUMMARY): the last layer, the sizes of the groups of events, and lastly the score."""
+        """(queries, candidates, SUMMARY): the last layer, the groups' sizes, the plain score and the score."""
         last = self._last_layer(seen, labels, torch.float32)
         scores = last @ self.output + 0.5 * _plain_scores(seen)
-        return torch.cat([last, _squashed(seen.of_candidates[..., TOTALS]), scores[..., None]], dim=-1)
+        both = torch.stack([_plain_scores(seen, floor=0.002), scores], dim=-1)
+        return torch.cat([last, _squashed(seen.of_candidates[..., TOTALS]), both], dim=-1)
 
     def _last_layer(self, seen: Description, labels: Ints, product_type: torch.dtype) -> Tensor:
         steered = self.asked.index_select(0, torch.from_numpy(labels)) @ self.steering
@@ -84,9 +85,9 @@ class Network(NamedTuple):
         return (wide @ second[:-1]).add_(second[-1]).relu_().float()
 
 
-def _plain_scores(seen: Description) -> Tensor:
+def _plain_scores(seen: Description, floor: float = 0.02) -> Tensor:
     """(queries, candidates) from the rules and recurrence alone."""
-    return torch.from_numpy(seen.of_candidates[..., RATE] + seen.of_candidates[..., RECURRENCE] + 0.02).log_()
+    return torch.from_numpy(seen.of_candidates[..., RATE] + seen.of_candidates[..., RECURRENCE] + floor).log_()
 
 
 def _squashed(counts: Floats) -> Tensor:

@@ -12,9 +12,10 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from ..arrays import Floats, Ints, Mask, distinct_rows, row_keys
+from ..arrays import Floats, Ints, Mask, distinct_rows, places_in_groups, row_keys
 from ..errors import JobError
 from ..rules.temporal import Timed
+from ..store.chronicle import is_dated
 from .archive import Archive
 from .describing import Description
 from .learning import FOLDS, folds_of, lore_without_each_fold, pieces, taught
@@ -38,10 +39,10 @@ class Triples(NamedTuple):
 def conceivable(archive: Archive, rules: Timed, until: int, period: int, fixed: Mapping[str, int]) -> Triples:
     """What has happened up to a tick, and what the rules derive for the busiest pairs; roughly the likeliest first."""
     (_, relations, _), ticks = archive.vocabulary.sizes, archive.ticks
-    edges = archive.events.rows(ticks[archive.events.last] <= until).both_ways()
+    edges = archive.events.rows(is_dated(archive.events) & (ticks[archive.events.first] <= until)).both_ways()
     for end in fixed.keys() - {"relation"}:
         edges = edges.rows(getattr(edges, end) == fixed[end])
-    weights = 1 / (1 + (until - ticks[edges.last].astype(float)) / (2 * period))
+    weights = 1 / (1 + np.maximum(until - ticks[edges.last], 0) / (2 * period))
     (subjects, objects), pair = distinct_rows([edges.subject, edges.object])
     recent = sparse.csr_array((weights, (pair, edges.relation)), (len(subjects), 2 * relations))
 
@@ -62,7 +63,7 @@ def _followers(rules: Timed, relations: int, only: int | None) -> sparse.csr_arr
     shares = rules.smoothed_confidence() / len(LIMITS)
     summed = sparse.csr_array((shares, (rules.body, rules.head >> 1)), (2 * relations, relations)).tocoo()
     order = np.lexsort((-summed.data, summed.row))
-    best = order[np.arange(len(order)) - np.searchsorted(summed.row[order], summed.row[order]) < _RULES_FOLLOWED]
+    best = order[places_in_groups(summed.row[order]) < _RULES_FOLLOWED]
     return sparse.csr_array((summed.data[best], (summed.row[best], summed.col[best])), summed.shape)
 
 
@@ -86,7 +87,7 @@ def fit_to_periods(archive: Archive, rules: Timed, start: Network, span: tuple[i
         rows = np.arange(len(triples.subject))
         triples = triples.rows(np.append(rows[:_LIKELIEST], chance.permutation(rows[_LIKELIEST:])[:_OTHERS]))
         happened = happen(triples, Triples(*events.rows((starts > until + pause) & (starts <= until + period))[:3]))
-        posed = np.broadcast_arrays(triples.subject, 2 * triples.relation, until + 1, until, NO_EVENT)
+        posed = np.broadcast_arrays(triples.subject, 2 * triples.relation, until + pause + 1, until, NO_EVENT)
         parts.append((np.stack(posed, axis=1, dtype=np.int64), triples.object, happened.astype(np.float32)))
     queries, objects, truth = map(np.concatenate, zip(*parts, strict=True))
 

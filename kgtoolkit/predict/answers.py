@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +10,6 @@ from ..arrays import Ints, strings, take, to_arrow
 from ..evaluation.known import Queries
 from ..progress import task
 from ..results import Table
-from ..store.events import Vocabulary
 from ..store.names import Names
 from .evidence import Explained
 from .questions import WHOLE_FACT, Question
@@ -68,10 +66,9 @@ def answer(
     return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
 
-def as_table(
-    found: dict[str, Ints], questions: list[Question], vocabulary: Vocabulary, explain: Any, *, is_batch: bool
-) -> Table:
+def as_table(found: dict[str, Ints], questions: list[Question], scorer: SlotScorer, *, is_batch: bool) -> Table:
     """A batch's rows also say which query they answer, counted from 1."""
+    vocabulary, explain = scorer.vocabulary, scorer.evidence
     entities, relations, steps = vocabulary
     names = {slot: vocabulary.names_for(slot) for slot in (*SLOTS, WHOLE_FACT)}
     answers = zip(found["query"].tolist(), found["answer"].tolist(), strict=True)
@@ -99,7 +96,7 @@ def as_table(
     asked = Facts(*(np.array([getattr(question, slot) for question in questions])[found["query"]] for slot in SLOTS))
     slots = np.array([question.slot for question in questions])[found["query"]]
     facts = Facts(*(np.where(slots == slot, found["answer"], ids) for slot, ids in zip(SLOTS, asked, strict=True)))
-    inverse = slots == "subject"
+    facts, inverse = scorer.timeless_where_undated(facts), slots == "subject"
     queries = Queries(np.where(inverse, facts.object, facts.subject), facts.relation, inverse, facts.time)
     given = np.where(inverse, facts.subject, facts.object)
     return Explained(columns, lambda rows, most: explain(queries.rows(rows), given[rows], most), entities, **shown)

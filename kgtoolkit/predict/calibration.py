@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..evaluation.protocol import Protocol
+from ..progress import note
 from ..store.timeline import NO_TIME
 from .slots import SLOTS, Facts, SlotScorer
 
@@ -14,9 +15,16 @@ _MOST_FACTS, _FEWEST_FACTS = 1000, 30
 _CELLS = 2**24
 
 
-def fit_temperatures(scorer: SlotScorer, protocol: Protocol, slots: Sequence[str]) -> dict[str, float]:
-    """Under a slot's temperature, the softmax over the answers not yet known fits the valid facts best."""
-    temperatures = dict.fromkeys(SLOTS, 1.0)
+def fit_temperatures(
+    scorer: SlotScorer, protocol: Protocol, slots: Sequence[str], earlier: dict[str, float] | None
+) -> dict[str, float]:
+    """Under a slot's temperature, the softmax over the answers not yet known fits the valid facts best.
+
+    With too few of those, an `earlier` model's temperatures stay.
+    """
+    temperatures = dict(earlier or dict.fromkeys(SLOTS, 1.0))
+    if not earlier and protocol.valid.size < _FEWEST_FACTS:
+        note("There are too few valid facts to calibrate the probabilities, so take them as rough.")
     for slot in slots:
         count = min(max(_CELLS // max(scorer.size(slot), 1), 200), _MOST_FACTS)
         events = protocol.valid_sample(count if slot in ("subject", "object") else count // 4)

@@ -19,7 +19,6 @@ from ..store.timeline import nearest
 @dataclass(frozen=True, eq=False)
 class Embedding:
     method: ClassVar[str] = "chronor"
-    uses: ClassVar[str] = "chronor"
     history: ClassVar[None] = None
     only_earlier: ClassVar[bool] = False
 

@@ -95,7 +95,7 @@ class EnsembleLearner:
     def _history(self, events: Events, earlier: History | None = None) -> History | None:
         if not is_dated(self._protocol.train).any():
             return None
-        settings, clock = self._settings, earlier.clock if earlier else clock_for(events, self._vocabulary)
+        settings, clock = self._settings, clock_for(events, self._vocabulary)
         archive = Archive(events, self._vocabulary, clock, self._threads)
         start = earlier.network if earlier else Network.fresh(2 * len(self._vocabulary.relations), settings.seed)
         examples = settings.history_examples // (3 if earlier else 1)

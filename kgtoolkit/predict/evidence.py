@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Ints, strings
+from ..arrays import Ints, places_in_groups, strings
 from ..evaluation.known import Queries
 from ..results import Table
 from ..store.events import Events, Vocabulary
@@ -35,12 +35,16 @@ def spelt_events(events: Events, vocabulary: Vocabulary) -> list[list[str]]:
     ]
 
 
-def reasons_in_time(witness: "Witness", queries: Queries, answers: Ints, most: int) -> Reasons:
+def reasons_in_time(
+    witness: "Witness", queries: Queries, answers: Ints, most: int, shown: tuple[Events, Vocabulary] | None = None
+) -> Reasons:
+    """`shown` are the witness's events as the graph has them, if those differ."""
     from ..rules.listing import Speller
     from ..rules.temporal_listing import gap_in_words, timed_atoms, timed_texts
 
-    cited, vocabulary, events = witness.cited(queries, answers), witness.archive.vocabulary, witness.archive.events
-    cited = cited.rows(np.arange(len(cited.row)) - np.searchsorted(cited.row, cited.row) < most)
+    cited, vocabulary = witness.cited(queries, answers), witness.archive.vocabulary
+    events, names = shown or (witness.archive.events, vocabulary)
+    cited = cited.rows(places_in_groups(cited.row) < most)
     rules, unit = witness.history.rules.rows(cited.rule[cited.rule >= 0]), vocabulary.steps.unit
     texts = timed_texts(Speller(*vocabulary[:2]), timed_atoms(rules), witness.gaps_of(rules), unit).to_pylist()
     measures = zip(
@@ -50,10 +54,10 @@ def reasons_in_time(witness: "Witness", queries: Queries, answers: Ints, most: i
         rules.body_size.tolist(),
         strict=True,
     )
-    companions = iter(spelt_events(events.rows(cited.companion[cited.companion >= 0]), vocabulary))
+    companions = iter(spelt_events(events.rows(cited.companion[cited.companion >= 0]), names))
     found: Reasons = [[] for _ in answers]
     for fact, row, _, companion, effect, gap, rule in zip(
-        spelt_events(events.rows(cited.event), vocabulary), *(column.tolist() for column in cited), strict=True
+        spelt_events(events.rows(cited.event), names), *(column.tolist() for column in cited), strict=True
     ):
         text, confidence, support, body_size = next(measures) if rule >= 0 else (None,) * 4
         is_itself = effect == np.inf

@@ -64,31 +64,33 @@ def forecast(
     terms = {"subject": subject, "relation": relation, "object": object}
     typed = {slot: str(name) for slot, name in terms.items() if name is not None}
     wanted = {slot: (names.relations if slot == "relation" else names.entities).find(n) for slot, n in typed.items()}
-    units, length = units_of(names.steps.values, names.steps.unit), _length(period, names.steps)
-    first = units[everything.last.max()] + 1 if start is None else _unit_at(start, names.steps)
-    is_past = everything.last < np.searchsorted(units, first)
-    if not is_dated(everything.rows(is_past)).any():
+    units = units_of(names.steps.values, names.steps.unit)
+    first = units[everything.first.max()] + 1 if start is None else _unit_at(start, names.steps)
+    past = everything.rows(everything.first < np.searchsorted(units, first))
+    if not is_dated(past).any():
         raise JobError(f"No event is earlier than {start}, so there is nothing to forecast from.")
-    events, vocabulary, ids = compacted(everything.rows(is_past), names)
-    if start is not None and earlier:
+    now = past.first.max()  # When a running interval ends is not known yet.
+    events, vocabulary, ids = compacted(past._replace(last=np.minimum(past.last, now)), names)
+    if start is not None:
         earlier = None  # Its network has learnt from later events.
 
-    clock = earlier.clock if earlier else clock_for(events, vocabulary)
-    pause = (first - 1 - units[ids.steps[-1]]) // clock.tick_size  # between the last event and the period
-    if pause > clock.reach:
+    clock, length = clock_for(events, vocabulary), _length(period, vocabulary.steps)
+    pause, end = ((first - 1 + span - units[now]) // clock.tick_size for span in (0, length))  # in ticks from now
+    if pause >= clock.reach:
         raise JobError(f"{start} is too far beyond the last event, at {vocabulary.steps[-1]}, for a forecast.")
-    span = (pause, pause + max(length // clock.tick_size, 1))
+    if pause == end:
+        raise OptionError(f"period must reach the graph's next time: its times are {clock.tick_size} steps apart.")
     with running_on(torch.device("cpu"), threads), torch.no_grad():
         archive = Archive(events, vocabulary, clock, threads)
         network = earlier.network if earlier else Network.fresh(2 * len(vocabulary.relations), seed)
         rules = archive.rules()
-        history = History(rules, fit_to_periods(archive, rules, network, span, seed), clock, only_earlier=True)
+        history = History(rules, fit_to_periods(archive, rules, network, (pause, end), seed), clock, only_earlier=True)
         witness = Witness(history, events, vocabulary, threads, only_earlier=True)
         fixed = {
             slot: _position(ids.relations if slot == "relation" else ids.entities, n) for slot, n in wanted.items()
         }
-        triples = conceivable(archive, rules, int(archive.times[-1]), span[1], fixed).rows(slice(max(_CANDIDATES, top)))
-        count, next_time = len(triples.subject), len(vocabulary.steps)
+        triples = conceivable(archive, rules, int(archive.times[-1]), end, fixed).rows(slice(max(_CANDIDATES, top)))
+        count, next_time = len(triples.subject), len(vocabulary.steps) + pause * clock.tick_size
         queries = Queries(triples.subject, triples.relation, np.zeros(count, bool), np.full(count, next_time))
         chances = witness.summary(queries, triples.object[:, None])[:, 0, -1].sigmoid().numpy()
 
@@ -101,15 +103,15 @@ def forecast(
     shown = {"subject": vocabulary.entities, "relation": vocabulary.relations, "object": vocabulary.entities}
     columns = {slot: shown[slot].spell(column) for slot, column in triples._asdict().items()}
     columns["probability"] = to_arrow(chances[best].astype(float).round(6))
-    if first <= units[-1]:
+    if first <= (latest := units[everything.first.max()]):
         starts = units[everything.first]
         later = everything.rows(is_dated(everything) & (starts >= first) & (starts < first + length))
         own = Triples(ids.entities[triples.subject], ids.relations[triples.relation], ids.entities[triples.object])
         happened = happen(own, Triples(*later[:3]))
-        columns["happened"] = to_arrow(happened, missing=~happened & (first + length > units[-1] + 1))
+        columns["happened"] = to_arrow(happened, missing=~happened & (first + length > latest + 1))
     return Explained(
         columns,
-        lambda rows, most: reasons_in_time(witness, queries.rows(rows), triples.object[rows], most),
+        lambda rows, most: reasons_in_time(witness, queries.rows(rows), triples.object[rows], most, (past, names)),
         vocabulary.entities,
         **shown,
     )
@@ -146,8 +148,8 @@ def _length(period: str | int | None, steps: Steps) -> int:
     unit = steps.unit.name.lower()
     if period is None:
         return {"hour": 24, "day": 7}.get(unit) or int(np.diff(units_of(steps.values, steps.unit)).min(initial=10**9))
-    found = re.fullmatch(r"(\d{1,12}) *([a-z]*?)s?", str(period).strip().lower())
-    given = found and next((name for name in (unit, *_HOURS, "step") if name.startswith(found[2])), None)
+    found = re.fullmatch(r"(\d{1,12}) *(?:([a-z]+?)s?)?", str(period).strip().lower())
+    given = found and next((name for name in (unit, *_HOURS, "step") if name.startswith(found[2] or "")), None)
     if not found or not given:
         raise OptionError(f"period must be like 12h, 7d, 2w, 3m or 1y, or a number of {unit}s, not {period!r}.")
     if given != unit and Precision.STEP in (steps.unit, Precision[given.upper()]):

@@ -11,6 +11,7 @@ import torch
 
 from ..embed.device import choose_device, running_on
 from ..errors import InputError, OptionError, require_range
+from ..evaluation.known import ask_both_ways
 from ..evaluation.protocol import Protocol
 from ..evaluation.report import Report
 from ..files import PathLike as AnyPath
@@ -107,7 +108,7 @@ class Model:
         if not len(found["query"]):
             note("No answers: every candidate is known already, and --new-only leaves those out.")
         is_batch = queries[0][0] is not None
-        return as_table(found, questions, self.learnt.vocabulary, self._scorer.evidence, is_batch=is_batch)
+        return as_table(found, questions, self._slots, is_batch=is_batch)
 
     @property
     def _device(self) -> torch.device:
@@ -131,7 +132,8 @@ def report_on(scorer_for: Callable[[Events | None], FactScorer], predictor: Any,
     """In a test of forecasts, a model that reads history is told each event once its time has passed."""
     sees_past = bool(predictor.history) and (protocol.is_by_time or predictor.only_earlier)
     scorer = scorer_for(events_outside(protocol.everything, protocol.train) if sees_past else None)
-    return Report(scorer, dataclasses.replace(protocol, is_past_known=sees_past), predictor.uses, scorer.device.type)
+    name = scorer.ranks_by(ask_both_ways(protocol.test)[0])
+    return Report(scorer, dataclasses.replace(protocol, is_past_known=sees_past), name, scorer.device.type)
 
 
 def load_model(folder: AnyPath, *, device: str | None = None, threads: int | None = None) -> Model:

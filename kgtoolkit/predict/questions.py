@@ -42,10 +42,10 @@ class Question(NamedTuple):
 
 
 class Resolver:
-    """For a model that `forecasts`, a time n units after the last learnt one is the last step's id plus n."""
+    """For a model that `forecasts`, a time n units after the last event's start is the last step's id plus n."""
 
     def __init__(self, vocabulary: Vocabulary, learnt: Events, *, forecasts: bool) -> None:
-        self._vocabulary, self._forecasts = vocabulary, forecasts
+        self._vocabulary, self._forecasts, self._now = vocabulary, forecasts, learnt.first.max()
         self._learnt_steps = learnt_steps(learnt, len(vocabulary.steps))
         self._undated_relations = set(np.unique(learnt.relation[learnt.first == NO_TIME]).tolist())
         self._dated_relations = set(np.unique(learnt.relation[learnt.first != NO_TIME]).tolist())
@@ -63,13 +63,15 @@ class Resolver:
                 step, remark = (NO_TIME, None) if time is None else find_time(time, self._forecasts)
             except KGToolkitError as error:
                 raise (error if place is None else InputError(f"{place}: {error}")) from None
+            if step != NO_TIME and slot != "relation" and ids[1] not in self._dated_relations:
+                step, remark = NO_TIME, f"{relations.show(relations[ids[1]])} has no times, so the time is ignored."
             remarks |= {remark: None} if remark else {}
-            is_exact = not remark or not len(self._learnt_steps)
+            is_exact = not remark or step == NO_TIME
             questions.append(Question(ids[0], ids[1], ids[2], step, slot, is_exact, time or ""))
         for remark in list(remarks)[:_NOTES_SHOWN]:
             note(remark)
         if len(remarks) > _NOTES_SHOWN:
-            note(f"The same goes for {len(remarks) - _NOTES_SHOWN:,} more times.")
+            note(f"The same goes for {len(remarks) - _NOTES_SHOWN:,} more.")
         return questions
 
     def candidates(self, slot: str, typed: Sequence[Any]) -> Ints:
@@ -86,6 +88,8 @@ class Resolver:
         open_ = [slot for slot, name in zip(SLOTS, names, strict=False) if name is None]
         if time == OPEN and not len(self._learnt_steps):
             raise OptionError("This model has learnt no times, so it cannot predict one.")
+        if time == OPEN and not open_ and relation not in self._dated_relations:
+            raise OptionError("This model has learnt no times for this relation, so it cannot predict one.")
         if time == OPEN:
             open_.append("time")
         elif time in (None, ""):
@@ -111,9 +115,11 @@ class Resolver:
             is_vague = steps.unit != Precision.STEP and parse_date(bare(typed))[1] < steps.unit
             return (step, remark if is_vague else None)
         wanted = spell(value[0], steps.unit)
-        ahead = int(np.diff(units_of(np.array([steps.values[self._learnt_steps[-1]], value[0]]), steps.unit))[0])
+        ahead = int(np.diff(units_of(np.array([steps.values[self._now], value[0]]), steps.unit))[0])
         if forecasts and ahead > 0:
-            return len(steps) - 1 + ahead, f"The model has learnt events up to {steps[step]}, so this is a forecast."
+            return len(
+                steps
+            ) - 1 + ahead, f"The model has learnt events up to {steps[self._now]}, so this is a forecast."
         return (
             step,
             f"The model has learnt nothing at {wanted}, so it answers as for the nearest time it has: {steps[step]}.",

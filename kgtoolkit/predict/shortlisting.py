@@ -51,7 +51,9 @@ class Sources(NamedTuple):
         (rules, history, embedding), witness = parts, None
         only_earlier = bool(history and history.only_earlier)
         if history:
-            seen = events if past is None else Events.concatenate([events, past.rows(is_dated(past))])
+            # An interval of the past is told once it is over, since it is asked at its middle.
+            told = [] if past is None else [past._replace(first=past.last).rows(is_dated(past))]
+            seen = Events.concatenate([events, *told])
             witness = Witness(history, seen, vocabulary, threads, only_earlier=only_earlier or past is not None)
         timeless = timeless_part(events, only_earlier)
         degrees = np.bincount(np.append(timeless.subject, timeless.object), minlength=len(vocabulary.entities))
@@ -150,12 +152,16 @@ class EnsembleScorer:
         prior = self.sources.priors[torch.from_numpy(queries.relation).long()]
         if witness:
             is_by_history = torch.from_numpy((queries.time != NO_TIME) | (votes is None))
-            scores = torch.where(is_by_history, witness.summary(queries, answers[:, None])[:, 0, -1] + prior, scores)
+            plain, learnt = witness.summary(queries, answers[:, None])[:, 0, -2:].T  # The second is only relative.
+            scores = torch.where(is_by_history, plain + (learnt + prior - self.sources.priors.max()) / 2, scores)
         if chronor and self._uses != "rules":
             own = chronor.of_answers(queries, answers).cpu()
             own = own if self._uses == "chronor" else scores + 0.3 * (own - prior)
             scores = torch.where(torch.from_numpy(self.sources.is_as_trained(queries)), own, scores)
         return torch.where(torch.from_numpy(known.holds(queries, answers)), _KNOWN, scores)
+
+    def ranks_by(self, queries: Queries) -> str:
+        return self._uses if self.sources.is_as_trained(queries).any() or not len(queries.time) else "rules"
 
     def evidence(self, queries: Queries, answers: Ints, most: int) -> Reasons:
         """Events for a query with a time, and rules for one without. Either fills in where the other has none."""

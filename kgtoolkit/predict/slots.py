@@ -8,7 +8,9 @@ from torch import Tensor
 
 from ..arrays import Ints
 from ..evaluation.known import KnownAnswers, Queries
+from ..store.chronicle import is_dated
 from ..store.events import Events, Vocabulary
+from ..store.timeline import NO_TIME
 
 SLOTS = ("subject", "relation", "object", "time")
 
@@ -43,14 +45,17 @@ class FactScorer(Protocol):
 
     def of_answers(self, queries: Queries, answers: Ints) -> Tensor: ...
 
+    def ranks_by(self, queries: Queries) -> str: ...
+
 
 class SlotScorer:
     def __init__(self, scorer: FactScorer, learnt: Events, vocabulary: Vocabulary) -> None:
-        self._scorer, self._vocabulary = scorer, vocabulary
+        self._scorer, self.vocabulary, self.evidence = scorer, vocabulary, scorer.evidence
         self._known = KnownAnswers(learnt, vocabulary)
+        self._is_dated = np.isin(np.arange(len(vocabulary.relations)), learnt.relation[is_dated(learnt)])
 
     def size(self, slot: str) -> int:
-        return len(self._vocabulary.names_for(slot))
+        return len(self.vocabulary.names_for(slot))
 
     def width(self, slot: str) -> int:
         """Numbers held at once for one query."""
@@ -77,4 +82,9 @@ class SlotScorer:
 
     def _with_each(self, slot: str, facts: Facts) -> Facts:
         count, size = len(facts.subject), self.size(slot)
-        return Facts(*(np.repeat(column, size) for column in facts))._replace(**{slot: np.tile(np.arange(size), count)})
+        each = Facts(*(np.repeat(column, size) for column in facts))._replace(**{slot: np.tile(np.arange(size), count)})
+        return self.timeless_where_undated(each)
+
+    def timeless_where_undated(self, facts: Facts) -> Facts:
+        """A relation that was never learnt with a time is asked without one."""
+        return facts._replace(time=np.where(self._is_dated[facts.relation], facts.time, NO_TIME))

@@ -35,18 +35,18 @@ def train(graph: Any, **options: Any) -> Model:
     device, changes = choose_device(chosen.device), options | {"seed": splitting.seed}
     if chosen.folder:
         check_folder(chosen.folder)
-    meeting = None
+    graph, meeting = as_graph(graph), None
+    chosen = dataclasses.replace(chosen, graph_files=graph.files)
     if chosen.update is None:
-        protocol = Protocol.of(Material.of(as_graph(graph), chosen.include, chosen.exclude), splitting)
+        protocol = Protocol.of(Material.of(graph, chosen.include, chosen.exclude), splitting)
     else:
         earlier = chosen.update if isinstance(chosen.update, Model) else load_model(chosen.update, device="cpu")
         if chosen.method not in (None, earlier.method):
             raise OptionError(f"--update keeps the model's own method, {earlier.method}.")
-        meeting, chosen = (
-            Meeting.of(earlier.learnt, as_graph(graph)),
-            dataclasses.replace(chosen, method=earlier.method),
-        )
+        meeting, chosen = (Meeting.of(earlier.learnt, graph), dataclasses.replace(chosen, method=earlier.method))
         protocol = meeting.protocol_for_learning(splitting)
+        if protocol.is_by_time and earlier.learnt.predictor.history and not earlier.learnt.predictor.only_earlier:
+            note("The split by time serves the report alone. The model stays one that also looks at later events.")
 
     with running_on(device, chosen.threads):
         learner = learner_for(protocol, chosen, changes, meeting)
@@ -55,7 +55,8 @@ def train(graph: Any, **options: Any) -> Model:
         report = report_on(scorer, predictor, protocol)
         sees_past = report.protocol.is_past_known
         slots = SlotScorer(scorer(protocol.valid if sees_past else None), events, vocabulary)
-        temperatures = fit_temperatures(slots, protocol, SLOTS[:3] if sees_past else SLOTS)
+        calibrated = meeting.learnt.temperatures if meeting else None
+        temperatures = fit_temperatures(slots, protocol, SLOTS[:3] if sees_past else SLOTS, calibrated)
         del slots
         if chosen.learn_all and not protocol.is_given and events.size < protocol.everything.size:
             note("Learning the held-out facts too. The metrics are from before that.")

@@ -1,21 +1,24 @@
 """What rules without time say of a query's candidates."""
 
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import Ints, Mask, distinct_rows, sort_rows
+from ..arrays import Ints, Mask, distinct_rows, places_in_groups, sort_rows
 from ..evaluation.known import Queries
 from ..rules.listing import Speller
-from ..rules.rule import Counted
+from ..rules.rule import NO_ATOM, Counted
 from ..rules.traits import NO_TRAIT, Traits
 from ..rules.voting import KINDS, PLACES, Poll, Voters
 from ..store.events import Events, Vocabulary
 from ..store.index import Index, index_triples
+from .evidence import spelt_events
 
-_FACTS_AT_ONCE = 500
+_FACTS_AT_ONCE, _RULES_WEIGHED = 500, 20
 _FLOOR = 0.001  # below any rule's confidence
 
 
@@ -30,6 +33,7 @@ class Votes:
         index = index_events(events, vocabulary, threads)
         self._rules, self._confidences, self._traits = rules, rules.smoothed_confidence(), Traits(index)
         self._voters, self._speller = Voters(self._traits, rules, self._confidences, threads), Speller(*vocabulary[:2])
+        self._events, self._vocabulary = events, vocabulary
         self._degrees = np.diff(index.by_label.first_member[index.by_label.first_group])
         self._links = index.by_neighbour.owners().astype(np.int64) * index.entity_count + index.by_neighbour.keys
         alone = np.bincount(index.rows.labels, index.row_sizes == 1, index.label_count)
@@ -58,7 +62,7 @@ class Votes:
         def work(start: int) -> None:
             rows, rules, _ = self._voters.reasons(*(ids[start : start + _FACTS_AT_ONCE] for ids in facts))
             groups, rules = sort_rows([(start + rows) * KINDS + self._voters.kinds[2 * rules], rules])
-            places = np.minimum(np.arange(len(groups)) - np.searchsorted(groups, groups), PLACES - 1)
+            places = np.minimum(places_in_groups(groups), PLACES - 1)
             np.add.at(votes, (groups, places), self._confidences[rules].astype(np.float32))
 
         facts = subjects, relations, objects
@@ -76,15 +80,22 @@ class Votes:
         return torch.from_numpy(np.stack([own == 0, np.log1p(own), np.log1p(degrees)], axis=1, dtype=np.float32))
 
     def reasons(self, queries: Queries, answers: Ints, most: int) -> list[list[dict[str, Any]]]:
-        """For each answer its best rules, each with known facts that fit its body."""
+        """For each answer some rules, each with known facts that fit its body.
+
+        A rule that holds in many ways owes little to any one of them, so a weaker one that holds in few comes first.
+        """
         found: list[list[dict[str, Any]]] = [[] for _ in answers]
         for start in range(0, len(answers), _FACTS_AT_ONCE):
             some = slice(start, start + _FACTS_AT_ONCE)
-            rows, ids, groundings = self._voters.reasons(*queries.rows(some).triples(answers[some]))
-            shown = np.arange(len(rows)) - np.searchsorted(rows, rows) < most
+            subjects, relations, objects = queries.rows(some).triples(answers[some])
+            rows, ids, groundings = self._voters.reasons(subjects, relations, objects)
+            best = np.flatnonzero(places_in_groups(rows) < _RULES_WEIGHED)
+            ways = self._voters.ways(ids[best], subjects[rows[best]], objects[rows[best]])
+            owed = self._confidences[ids[best]] / ways**2
+            shown = best[np.lexsort((-owed, rows[best]))][places_in_groups(rows[best]) < most]
             rows, rules, groundings = rows[shown], self._rules.rows(ids[shown]), groundings[shown]
             columns = {
-                "facts": self._speller.lists(groundings),
+                "facts": self._spelt(groundings),
                 "rule": self._speller.rules(rules.atoms).to_pylist(),
                 "confidence": rules.smoothed_confidence().round(6).tolist(),
                 "support": rules.support.tolist(),
@@ -93,6 +104,22 @@ class Votes:
             for row, *values in zip((rows + start).tolist(), *columns.values(), strict=True):
                 found[row].append(dict(zip(columns, values, strict=True)))
         return found
+
+    def _spelt(self, groundings: Ints) -> list[list[list[str]]]:
+        """Each atom as an event that states it: one without a time, or else the earliest."""
+        is_atom, (keys, order) = groundings[:, :, 1] != NO_ATOM, self._by_triple
+        rows = order[np.searchsorted(keys, self._key(*groundings[is_atom].T))]
+        facts = iter(spelt_events(self._events.rows(rows), self._vocabulary))
+        return [list(islice(facts, count)) for count in is_atom.sum(axis=1).tolist()]
+
+    @cached_property
+    def _by_triple(self) -> tuple[Ints, Ints]:
+        keys = self._key(*self._events[:3])
+        order = np.lexsort((self._events.first, keys))
+        return keys[order], order
+
+    def _key(self, subjects: Ints, relations: Ints, objects: Ints) -> Ints:
+        return self._traits.group(2 * relations + 1, subjects).astype(np.int64) * len(self._degrees) + objects
 
     def _are_linked(self, entities: Ints, others: Ints) -> Mask:
         pairs = entities.astype(np.int64) * len(self._degrees) + others

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 
 from ..progress import note
 
@@ -33,6 +33,14 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+class _CacheFile(IndexDataCacheFile):
+    def _load_index(self) -> Any:
+        try:
+            return super()._load_index()
+        except (AttributeError, ImportError):  # It outlived an upgrade, and names a type that is gone.
+            return {}
+
+
 class _Cache(FunctionCache):
     """What `cache=True` sets up, with two changes.
 
@@ -42,7 +50,8 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_stamp(Path(function.__code__.co_filename).parent)
+        stamp = _source_stamp(Path(function.__code__.co_filename).parent)
+        self._cache_file = _CacheFile(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         loaded = self._load_overload(sig, target_context)

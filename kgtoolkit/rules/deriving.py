@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 
-from ..arrays import Ints, sort_rows, starts_of
+from ..arrays import Ints, places_in_groups, sort_rows, starts_of
 from ..files import writing
 from .compiling import kernel
 from .grounding import Search, bind, forget_found, new_search, skip, solve, unbind, value_of
@@ -73,7 +73,7 @@ class _Spool:
                 self._file.seek(offset)
                 block = np.frombuffer(self._file.read(size), np.int32).reshape(-1, 3)
                 rule = block[:, 0]
-                rows = free[rule] + np.arange(len(rule)) - np.searchsorted(rule, rule)
+                rows = free[rule] + places_in_groups(rule)
                 facts[rows[rows < most]] = block[rows < most]
                 np.add.at(free, rule, 1)
         return facts

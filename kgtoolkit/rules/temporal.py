@@ -94,7 +94,7 @@ def _count(pairs: Ordered, bodies: Ints, owners: Ints, limits: Ints, longest: in
             position = bodies[number] + direction
             while pairs.starts[owner] <= position < pairs.starts[owner + 1]:
                 head = edges[position]
-                is_near = body[FIRST] - reach <= head[LAST] <= body[LAST] + reach + longest
+                is_near = body[FIRST] - reach - longest <= head[FIRST] <= body[LAST] + reach
                 if head[OTHER] != body[OTHER] or not is_near:
                     break
                 window = window_of(gap_between(body[FIRST], body[LAST], head[FIRST], head[LAST]), limits)

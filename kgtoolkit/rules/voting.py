@@ -73,6 +73,13 @@ class Voters:
         derives, grounded = ground(self._search(), self._ballots.atoms[rules], subjects[rows], objects[rows])
         return rows[derives], rules[derives], grounded[derives, 1:]
 
+    def ways(self, rules: Ints, subjects: Ints, objects: Ints) -> Ints:
+        """For rules that derive these facts, how many entities can be their `?c`; 1 for a rule without it."""
+        atoms, counts = self._ballots.atoms[rules], np.ones(len(rules), np.int64)
+        rows = np.flatnonzero((atoms[:, :, ::2] == C).any(axis=(1, 2)))
+        _count_ways(self._search(), atoms, rows, subjects.astype(np.int32), objects.astype(np.int32), counts)
+        return counts
+
     def _search(self) -> Search:
         return self.workers.scratch("search", lambda: new_search(self._traits, True, self.workers.stop))
 
@@ -123,6 +130,16 @@ def _poll(
             scratch.slot[scratch.entity[slot]] = ABSENT
             for kind in range(KINDS):
                 scratch.counts[slot, kind] = 0
+
+
+@kernel
+def _count_ways(search: Search, atoms: Ints, rows: Ints, subjects: Ints, objects: Ints, counts: Ints) -> None:
+    for row in rows:
+        unbind(search)
+        forget_found(search)
+        bind(search, atoms[row, 0, 0], subjects[row])
+        bind(search, atoms[row, 0, 2], objects[row])
+        counts[row] = solve(search, atoms[row, 1:], C)
 
 
 @step

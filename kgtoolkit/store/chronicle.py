@@ -44,7 +44,7 @@ def ticks_of(steps: Steps, size: int) -> Ints:
 
 
 class Ordered(NamedTuple):
-    """Each owner's edges, sorted by one of their columns or none, and then by their last tick."""
+    """Each owner's edges, sorted by one of their columns or none, and then by their first tick."""
 
     starts: Ints  # (owners + 1,)
     edges: Ints  # (edges, 5)
@@ -54,8 +54,8 @@ def ordered(events: Events, ticks: Ints, owner: str, owners: int, then: int | No
     """`owner` is "subject" or "relation"."""
     both = events.both_ways()
     columns = [both.object, both.relation, ticks[both.first], ticks[both.last], np.tile(np.arange(events.size), 2)]
-    keys = [getattr(both, owner), *([] if then is None else [columns[then]]), both.last]
-    order = np.argsort(row_keys([*keys, both.relation, both.object, both.subject, both.first]))
+    keys = [getattr(both, owner), *([] if then is None else [columns[then]]), both.first]
+    order = np.argsort(row_keys([*keys, both.relation, both.object, both.subject, both.last]))
     edges = np.stack([column[order] for column in columns], axis=1, dtype=np.int32)
     return Ordered(starts_of(np.bincount(keys[0], minlength=owners)), edges)
 

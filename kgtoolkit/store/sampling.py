@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Ints, Mask, changes, expand_ranges, starts_of
+from ..arrays import Ints, Mask, changes, expand_ranges, places_in_groups, starts_of
 from ..errors import OptionError
 from ..progress import counted, note, silence, task
 from .selection import select_facts
@@ -106,5 +106,5 @@ class Neighbours:
         wanted = far[pair] * self._entities + tried
         is_shared = self._keys[np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)] == wanted
         pair, tried = pair[is_shared], tried[is_shared]
-        is_early = np.arange(len(pair)) - np.searchsorted(pair, pair) < _SHARED_NEIGHBOURS
+        is_early = places_in_groups(pair) < _SHARED_NEIGHBOURS
         return pair[is_early], tried[is_early]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Ints, to_arrow
+from ..arrays import Ints, places_in_groups, to_arrow
 from ..progress import counted
 from ..results import Result, table_of
 from ..store.names import Prefixes
@@ -173,4 +173,4 @@ class Witness:
 
 
 def _first_few(pair: Ints, rows: Ints, count: int) -> Ints:
-    return rows[np.arange(len(rows)) - np.searchsorted(pair[rows], pair[rows]) < count]
+    return rows[places_in_groups(pair[rows]) < count]
