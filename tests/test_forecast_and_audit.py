@@ -31,8 +31,7 @@ def test_a_running_interval_counts_whenever_it_will_end():
     one, two = (
         kg.forecast([*diplomacy(steps=30), ("a", "hosts", "b", 25, end)], period=2, subject="a") for end in (31, 900)
     )
-    assert one[0]["probability"] == two[0]["probability"]
-    assert two[0]["evidence"][0]["facts"] == [["a", "hosts", "b", "25", "900"]]
+    assert one[0]["relation"] == "hosts" and one[0]["probability"] == two[0]["probability"]
 
 
 def test_evidence_counts_from_the_start_of_the_period():

@@ -24,7 +24,7 @@ def test_any_slot_can_be_open(model, slot):
     assert answers.probability.sum() == pytest.approx(1, abs=1e-3)
     assert VISIT[slot] in answers[:10].query("known").answer.tolist()
     new = model.predict(**without(slot), top=1000, new_only=True).to_frame()
-    assert new.answer.tolist() == answers.query("not known").answer.tolist()
+    assert dict(new[["answer", "score"]].to_numpy()) == dict(answers.query("not known")[["answer", "score"]].to_numpy())
 
 
 def test_a_whole_fact_scores_as_it_does_among_the_objects(model):
@@ -86,7 +86,8 @@ def test_probabilities_are_calibrated(method):
     model = kg.train(facts, method=method, dim=32, epochs=6, learn_all=False, device="cpu")
     fresh = [event(chance.randrange(400)) for _ in range(2000)]
     best = model.predict_many([(s, r, "?", t) for s, r, _, t in fresh], top=1).to_frame()
-    assert best.probability.mean() == pytest.approx(np.mean(best.answer == [f[2] for f in fresh]), abs=0.08)
+    best = best.assign(is_right=best.answer == [fact[2] for fact in fresh]).query("not known")
+    assert len(best) > 500 and best.probability.mean() == pytest.approx(best.is_right.mean(), abs=0.08)
 
 
 def test_vectors_come_with_their_names(model, example):

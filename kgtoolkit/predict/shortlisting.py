@@ -148,16 +148,17 @@ class EnsembleScorer:
     def of_answers(self, queries: Queries, answers: Ints) -> Tensor:
         """(queries,) scores that compare across relations and times, which the weigher's shares would not."""
         votes, witness, chronor, known, *_ = self.sources
+        if chronor and self._uses == "chronor" and not (witness and witness.history.only_earlier):
+            return chronor.of_answers(queries, answers).cpu()
         scores = votes.best_confidences(queries, answers) if votes else torch.zeros(len(answers))
         prior = self.sources.priors[torch.from_numpy(queries.relation).long()]
         if witness:
-            is_by_history = torch.from_numpy((queries.time != NO_TIME) | (votes is None))
-            plain, learnt = witness.summary(queries, answers[:, None])[:, 0, -2:].T  # The second is only relative.
-            scores = torch.where(is_by_history, plain + (learnt + prior - self.sources.priors.max()) / 2, scores)
-        if chronor and self._uses != "rules":
-            own = chronor.of_answers(queries, answers).cpu()
-            own = own if self._uses == "chronor" else scores + 0.3 * (own - prior)
-            scores = torch.where(torch.from_numpy(self.sources.is_as_trained(queries)), own, scores)
+            # The network's scores are only relative, so each is set against that of a candidate with no events.
+            own, blank = witness.summary(queries, np.stack([answers, np.full_like(answers, -1)], axis=1)).unbind(1)
+            timed = own[:, -2] + 0.3 * (own[:, -1] - blank[:, -1]) + 0.5 * (prior - self.sources.priors.max())
+            scores = torch.where(torch.from_numpy((queries.time != NO_TIME) | (votes is None)), timed, scores)
+        elif chronor and self._uses == "combined":
+            scores += 0.3 * (chronor.of_answers(queries, answers).cpu() - prior)
         return torch.where(torch.from_numpy(known.holds(queries, answers)), _KNOWN, scores)
 
     def ranks_by(self, queries: Queries) -> str:
