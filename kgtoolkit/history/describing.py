@@ -52,9 +52,12 @@ _FORESIGHT = 3 * _GROUP
 QUERY_COLUMNS = _FORESIGHT + 3
 
 PAIR_EVENTS, OWN_EVENTS, _ANSWER_EVENTS = 96, 32, 16
-_PAIR_TOKENS, _OWN_TOKENS = 16, 4
+_PAIR_TOKENS, _OWN_TOKENS = 24, 8
 MOST_TOKENS = _PAIR_TOKENS + _OWN_TOKENS
-TOKEN_KINDS = 6
+# A token's kind is the range that its gap lies in: the pair's have these, and the candidate's own the next three.
+_PAIR_GAPS, _OWN_GAPS = np.array([-8, -2, -1, 0, 1, 7]), np.array([0, 3])
+_LONG_AGO, _FIRST_OWN_KIND = len(_PAIR_GAPS) + 1, len(_PAIR_GAPS) + 2
+TOKEN_KINDS = _FIRST_OWN_KIND + len(_OWN_GAPS) + 1
 
 
 class Description(NamedTuple):
@@ -106,6 +109,14 @@ def _add(group: Floats, gap: int, weight: float) -> None:
 
 
 @step
+def _range_of(gap: int, ends: Ints) -> int:
+    number = 0
+    for end in ends:
+        number += gap > end
+    return number
+
+
+@step
 def _count(order: Ordered, owner: int, column: int, key: int, query: Ints, hidden: int, found: Ints, to: Floats) -> int:
     count, total = scan(order, owner, column, key, query, hidden, found)
     for position in found[:count]:
@@ -154,7 +165,7 @@ def _pair(
             _add(columns[_SAME if label == query[ASKED] else _INVERSE :], gap, 1)
         columns[_BEST_RATE] = max(columns[_BEST_RATE], 10 * rate)
         if place < _PAIR_TOKENS:
-            kind = 0 if gap == 0 else 3 if abs(gap) > 3 else 1 if gap < 0 else 2
+            kind = _LONG_AGO if abs(gap) > 30 else _range_of(gap, _PAIR_GAPS)
             out.tokens[at], out.token_weights[at] = TOKEN_KINDS * label + kind, (1 + place) ** -0.5
             at += 1
     columns[_PAIR + _ALL] = total
@@ -171,8 +182,9 @@ def _own(
         other, gap = order.edges[position, OTHER], gap_to(order.edges, position, query)
         columns[_SPAN] = min(abs(gap), _FAR)
         if place < _OWN_TOKENS:
-            out.tokens[at] = TOKEN_KINDS * order.edges[position, LABEL] + (4 if abs(gap) <= 1 else 5)
-            out.token_weights[at] = 0.5
+            kind = _FIRST_OWN_KIND + _range_of(abs(gap), _OWN_GAPS)
+            out.tokens[at] = TOKEN_KINDS * order.edges[position, LABEL] + kind
+            out.token_weights[at] = 0.5 * (1 + place) ** -0.5
             at += 1
         if other != query[ENTITY] and scratch.slot[other] >= 0:
             fading = _FADING[min(abs(gap), _FAR)]

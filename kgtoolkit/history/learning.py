@@ -25,8 +25,9 @@ from .nearby import ASKED, Lore
 from .network import Network
 
 FOLDS = 3
-_RIVALS, _MOST_PASSES, _MOST_PARTS = 24, 3, 8
-_RATE, _DECAY, _WARM_UP = 0.006, 0.05, 30
+_RIVALS, _MOST_PASSES, _MOST_PARTS = 32, 3, 16
+_MOST_VECTORS = 2**21  # of likeness, over all parts
+_RATE, _DECAY, _WARM_UP = 0.006, 0.15, 30
 _MOST_STEPS_AHEAD, _SHARE_NEXT_STEP = 32, 0.7
 _FEWEST_EVENTS = 50
 
@@ -51,7 +52,7 @@ def fit_network(archive: Archive, start: Network, course: Course) -> Network:
     fold, lore = folds_of(events.subject, events.object), lore_without_each_fold(archive)
     examples = min(course.examples, _MOST_PASSES * len(answers))
     chance, size = np.random.default_rng(course.seed), int(np.clip(examples // 200, 16, 128))
-    parts = np.clip(events.size // (4 * size), 2, _MOST_PARTS)
+    parts = np.clip(min(events.size // (4 * size), _MOST_VECTORS // archive.vocabulary.sizes[0]), 2, _MOST_PARTS)
     part = chance.permutation(events.size) % parts
     likeness = [archive.likeness(part != number) for number in range(parts if course.share_ahead < 1 else 0)]
     groups = np.tile(part * FOLDS + fold, 2)
@@ -101,14 +102,16 @@ def taught(
     with running_on(cpu, 1):
         prepared, precision = in_order(prepare, batches, max(threads - 1, 1)), product_type(cpu)
         losses = (loss(network(seen, labels, precision), *truth) for seen, labels, *truth in prepared)
-        minimise("Learning from history", network, losses, len(batches), _RATE)
+        minimise("Learning from history", network, losses, len(batches), _RATE, _DECAY)
     return network
 
 
-def minimise(description: str, tables: Sequence[Tensor], losses: Iterable[Tensor], steps: int, rate: float) -> None:
+def minimise(
+    description: str, tables: Sequence[Tensor], losses: Iterable[Tensor], steps: int, rate: float, decay: float
+) -> None:
     """AdamW, in place, at a rate that rises briefly and then falls to nothing. `losses` must be lazy."""
     tables = [table.requires_grad_() for table in tables]
-    optimiser = torch.optim.AdamW(tables, rate, (0.9, 0.99), weight_decay=_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(tables, rate, (0.9, 0.99), weight_decay=decay, fused=True)
     with torch.enable_grad(), task(description, steps) as advance:
         for number, loss in enumerate(losses):
             optimiser.param_groups[0]["lr"] = rate * min((number + 1) / _WARM_UP, 1 - number / steps)

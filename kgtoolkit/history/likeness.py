@@ -13,7 +13,7 @@ from ..arrays import Floats
 from ..store.events import Events
 from ..store.names import Names
 
-DIMENSIONS = 32
+DIMENSIONS = 64
 _ODD = 0x9E3779B97F4A7C15  # scatters the bits of whatever it multiplies
 
 

@@ -16,14 +16,13 @@ from .describing import COLUMNS, QUERY_COLUMNS, RATE, RECURRENCE, TOKEN_KINDS, T
 _WIDE, _NARROW, _SMALL = 96, 48, 32
 SUMMARY = _NARROW + len(TOTALS) + 2
 COMPARABLE = slice(_NARROW, None)  # the part of a summary that means the same in every network
-_OF_LABELS = ("asked", "met", "met_as")  # the tables that have a row for each label
+_OF_LABELS = ("asked", "met")  # the tables that have a row for each label
 
 
 class Network(NamedTuple):
     asked: Tensor  # (labels, small) a label in a query
     met: Tensor  # (labels, 1, small) a label in a token
-    met_as: Tensor  # (labels, kinds, small) what each kind of token adds to that
-    kinds: Tensor  # (1, kinds, small)
+    kinds: Tensor  # (1, kinds, small) what each kind of token multiplies that by
     steering: Tensor  # (small, 2 * wide + small) from the asked label to gains and biases
     of_query: Tensor  # (query columns + 1, wide); a last row holds biases, here and below
     of_candidate: Tensor  # (columns + small, wide)
@@ -40,7 +39,6 @@ class Network(NamedTuple):
         return cls(
             drawn(0.1, labels, _SMALL),
             drawn(0.1, labels, 1, _SMALL),
-            drawn(0, labels, TOKEN_KINDS, _SMALL),
             drawn(0.3, 1, TOKEN_KINDS, _SMALL) + 1,
             drawn(0.1, _SMALL, 2 * _WIDE + _SMALL),
             drawn(0.1, QUERY_COLUMNS + 1, _WIDE),
@@ -71,7 +69,7 @@ class Network(NamedTuple):
         bias = bias + (_squashed(seen.of_queries) @ self.of_query[:-1] + self.of_query[-1])[:, None]
         tokens = functional.embedding_bag(
             torch.from_numpy(seen.tokens),
-            torch.addcmul(self.met_as, self.met, self.kinds).flatten(0, 1),
+            (self.met * self.kinds).flatten(0, 1),
             torch.from_numpy(seen.first_token),
             mode="sum",
             per_sample_weights=torch.from_numpy(seen.token_weights),

@@ -19,7 +19,7 @@ from .evidence import Reasons, reasons_in_time
 from .votes import Votes
 from .weighing import Weigher
 
-_FROM_EMBEDDING, _FROM_HISTORY, _FROM_HISTORY_ALONE = 32, 48, 100
+_FROM_EMBEDDING, _FROM_HISTORY, _FROM_HISTORY_ALONE = 32, 64, 100
 _KNOWN = 30.0  # a known fact's score among relations or times
 _FLOOR = 1e-5  # the total of a candidate that no rule derives
 

@@ -16,7 +16,7 @@ from ..history.learning import minimise
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # of some examples' scores and answers
 
-_HIDDEN, _RATE = 64, 0.005
+_HIDDEN, _RATE, _DECAY = 64, 0.005, 0.05
 
 
 class Weigher(NamedTuple):
@@ -69,5 +69,5 @@ def fit_weigher(
         return loss(scores, answers[rows])
 
     batches = [rows for _ in range(epochs) for rows in torch.randperm(len(labels), generator=generator).split(batch)]
-    minimise("Weighing the evidence", learnt, map(loss_on, batches), len(batches), _RATE)
+    minimise("Weighing the evidence", learnt, map(loss_on, batches), len(batches), _RATE, _DECAY)
     return weigher()
