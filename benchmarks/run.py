@@ -12,6 +12,7 @@ from timing import KGTOOL, data_file, print_table, timed
 
 import kgtoolkit as kg
 
+SLOW = ("training", "forecast", "audit", "--rescore")
 QUERIES = {
     "example": {"subject": "Ada Alder", "relation": "visits", "time": "2024-03-04"},
     "icews14": {"subject": "Barack Obama", "relation": "Make a visit", "time": "2014-04-23"},
@@ -29,7 +30,28 @@ def features(source: str | Path, events: str, folder: Path) -> Iterator[tuple]:
     yield "apply-rules", name, applying, lambda: kg.apply_rules(graph, rules).table()
     yield "--rescore", name, [*applying, "--rescore"], lambda: kg.rescore_rules(graph, rules).table()
     yield "synonyms", name, ["synonyms", *given], lambda: kg.find_synonyms(graph).table()
-    yield "training", events, ["link-predict", "--kg", events, "--save", model], lambda: kg.train(events)
+    pair = [
+        name
+        for name in graph.relations
+        if name.endswith(("grandfather", "granddad", "property/birthPlace", "/placeOfBirth"))
+    ][:2]
+    decisions = folder / "decisions.tsv"
+    decisions.write_text("subject_id\tpredicate_id\tobject_id\n{}\towl:equivalentProperty\t{}\n".format(*pair))
+    merging = ["merge", *given, "--decisions", decisions, "--output", folder / "merged.kg"]
+    yield "merge", name, merging, lambda: kg.save(kg.merge(graph, decisions).graph, folder / "merged.kg")
+    timed_graph, in_time = kg.load(events), ["--kg", events]
+    yield (
+        "--temporal",
+        events,
+        ["mine-rules", *in_time, "--temporal"],
+        lambda: kg.mine_rules(timed_graph, temporal=True).table(),
+    )
+    yield "forecast", events, ["forecast", *in_time], lambda: kg.forecast(timed_graph).table()
+    if events == "example":  # The benchmarks of their accuracy time these on large graphs.
+        yield "audit", events, ["audit", *in_time], lambda: kg.audit(timed_graph)
+        yield "training", events, ["link-predict", *in_time, "--save", model], lambda: kg.train(timed_graph)
+    else:
+        kg.train(timed_graph, epochs=1, history_examples=10_000, save=model)  # As large as the default's.
     loaded, flags = kg.load_model(model), [f"--{slot}={value}" for slot, value in query.items()]
     yield "one query", events, ["link-predict", "--model", model, *flags], lambda: loaded.predict(**query)
 
@@ -39,7 +61,7 @@ def rows(folder: Path) -> Iterator[list]:
     yield ["--help", "", timed([*KGTOOL, "--help"], folder, 5), f"(importing click and rich: {imports.seconds:.2f} s)"]
     for source, events in (("example", "example"), (data_file("dbpedia", folder), "icews14")):
         for title, name, arguments, call in features(source, events, folder):
-            runs = 1 if title == "training" else 3
+            runs = 1 if title in SLOW else 3
             whole, times = timed([*KGTOOL, *arguments], folder, runs), []
             for _ in range(runs):
                 started = time.perf_counter()
