@@ -16,7 +16,6 @@ from .rule import DOUBT
 from .tasks import Workers
 
 NO_WINDOW = -1
-_CELLS_AT_ONCE = 1 << 22
 
 
 class Timed(NamedTuple):

@@ -9,12 +9,10 @@ import numpy as np
 
 from ..arrays import Ints, row_keys, starts_of
 from .events import Events
-from .timeline import NO_TIME, Precision, Steps
+from .timeline import NO_TIME, NUMPY_UNITS, Precision, Steps
 
 OTHER, LABEL, FIRST, LAST, EVENT = range(5)  # an edge's columns; EVENT is its row among the events
 UNDATED, FOREVER = -(2**30), 2**30 - 1  # ticks
-
-_NUMPY_UNITS = {Precision.YEAR: "Y", Precision.MONTH: "M", Precision.DAY: "D", Precision.HOUR: "h"}
 
 
 def units_of(values: Ints, unit: Precision) -> Ints:
@@ -27,7 +25,7 @@ def units_of(values: Ints, unit: Precision) -> Ints:
         return values
     if unit == Precision.WEEK:
         return values // (7 * 86_400)
-    return values.astype("M8[s]").astype(f"M8[{_NUMPY_UNITS[unit]}]").astype(np.int64)
+    return values.astype("M8[s]").astype(f"M8[{NUMPY_UNITS[unit]}]").astype(np.int64)
 
 
 def tick_size(steps: Steps) -> int:

@@ -26,7 +26,7 @@ class Precision(IntEnum):
 
 
 UNITS = {name: Precision[name.upper()] for name in ("hour", "day", "week", "month", "year")}
-_NUMPY_UNITS = {Precision.YEAR: "Y", Precision.MONTH: "M", Precision.DAY: "D", Precision.HOUR: "h"}
+NUMPY_UNITS = {Precision.YEAR: "Y", Precision.MONTH: "M", Precision.DAY: "D", Precision.HOUR: "h"}
 _DAY = 86_400
 _FIRST_MONDAY = 4 * _DAY
 
@@ -37,7 +37,7 @@ def floor(values: Ints, unit: Precision) -> Ints:
         return values
     if unit == Precision.WEEK:
         return values - (values - _FIRST_MONDAY) % (7 * _DAY)
-    return values.astype("M8[s]").astype(f"M8[{_NUMPY_UNITS[unit]}]").astype("M8[s]").astype(np.int64)
+    return values.astype("M8[s]").astype(f"M8[{NUMPY_UNITS[unit]}]").astype("M8[s]").astype(np.int64)
 
 
 def spell(value: int, precision: int) -> str:
@@ -54,7 +54,7 @@ def spell(value: int, precision: int) -> str:
     if precision <= Precision.DECADE:
         unknown = Precision.YEAR - precision
         return np.datetime_as_string(moment, "Y")[:-unknown] + "#" * unknown
-    return str(moment.astype(f"M8[{_NUMPY_UNITS.get(Precision(precision), 'D')}]"))
+    return str(moment.astype(f"M8[{NUMPY_UNITS.get(Precision(precision), 'D')}]"))
 
 
 @dataclass(frozen=True, eq=False)
