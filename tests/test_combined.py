@@ -186,6 +186,14 @@ def test_models_of_format_version_1_answer_as_they_did(method):
     assert [row["probability"] for row in found] == pytest.approx([row["probability"] for row in expected], abs=1e-4)
 
 
+@pytest.mark.parametrize("method", ["chronor", "rules", "combined"])
+def test_models_of_format_version_2_answer_as_they_did(method):
+    stored = json.loads((STORED / "answers-2.json").read_text())
+    found = kg.load_model(STORED / f"{method}-2").predict_many(stored["queries"], top=3)
+    for row, expected in zip(found, stored["answers"][method], strict=True):
+        assert {column: row[column] for column in expected} == pytest.approx(expected, abs=1e-3)
+
+
 def test_a_relation_without_times_ignores_a_time(model, notes):
     timed = model.predict(subject="Ada Alder", relation="father", time="2024-03-04")
     assert list(timed) == list(model.predict(subject="Ada Alder", relation="father")) and timed[0]["known"]
