@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
-from .arrays import strings
+from .arrays import strings, to_arrow
 from .progress import printable
 
 if TYPE_CHECKING:
@@ -37,8 +38,11 @@ class Result(ABC):
     def __iter__(self) -> Iterator[Any]:
         return (record for start, stop in self.blocks() for record in self.records(start, stop))
 
-    def __getitem__(self, row: int) -> Any:
-        row = range(len(self))[row]
+    def __getitem__(self, which: int | slice) -> Any:
+        """One record for a number, and a result of those rows for a slice."""
+        if isinstance(which, slice):
+            return ResultSlice(self, range(len(self))[which])
+        row = range(len(self))[which]
         return self.records(row, row + 1)[0]
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -66,6 +70,37 @@ class Result(ABC):
 
     def _caption(self) -> str:
         return f"The first {TOP_ROWS} of {len(self):,} rows." if len(self) > TOP_ROWS else ""
+
+
+class ResultSlice(Result):
+    """Some rows of another result, which spells them out only when they are read."""
+
+    def __init__(self, whole: Result, rows: range) -> None:
+        self._whole = whole
+        self._rows = rows
+        self._rows_at_once = whole._rows_at_once
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def table(self, start: int = 0, stop: int | None = None, *, short: bool = False) -> pa.Table:
+        parts = []
+        for low, high in self._spans(start, stop):
+            span = self._whole.table(low, high, short=short)
+            parts.append(span.take(to_arrow(np.arange(high - low)[:: self._rows.step])))
+        return pa.concat_tables(parts) if parts else self._whole.table(0, 0, short=short)
+
+    def records(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
+        spans = (self._whole.records(low, high) for low, high in self._spans(start, stop))
+        return [record for span in spans for record in span[:: self._rows.step]]
+
+    def _spans(self, start: int, stop: int | None) -> Iterator[tuple[int, int]]:
+        """Ranges of the whole's rows, small enough to spell out at once, that begin and end with a wanted row."""
+        wanted = self._rows[start:stop]
+        size = max(self._rows_at_once // abs(wanted.step), 1)
+        for first in range(0, len(wanted), size):
+            rows = wanted[first : first + size]
+            yield min(rows[0], rows[-1]), max(rows[0], rows[-1]) + 1
 
 
 class Table(Result):
