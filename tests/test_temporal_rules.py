@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import oracles
@@ -34,6 +35,41 @@ def test_temporal_rules_equal_the_naive_ones(facts):
         for rule in kg.mine_rules(facts, temporal=True, gaps=[1, 4], **EVERYTHING)
     }
     assert found == oracles.temporal_rules(facts, [(-4, -2), (-1, -1), (0, 0), (1, 1), (2, 4)])
+
+
+def test_memory_grows_in_proportion_to_the_relations_of_a_hub():
+    def peak(relations):
+        graph = kg.load([(f"p{n}", f"r{n}", "hub", day) for n in range(relations) for day in (0, 1)])
+        tracemalloc.start()
+        try:
+            assert len(kg.mine_rules(graph, temporal=True, threads=1, **EVERYTHING)) == 2 * relations
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(2)  # Compiling allocates too.
+    assert peak(1000) < 12 * peak(100)
+
+
+def test_counters_for_all_heads_are_not_made_anew_for_each_body(monkeypatch):
+    graph = kg.load([(f"p{n}", f"r{n}", f"q{n}", day) for n in range(300) for day in (0, 1)])
+    kg.mine_rules(graph, temporal=True, threads=1)
+    zeros = np.zeros
+    cleared = []
+
+    def counted_zeros(shape, dtype=float):
+        cleared.append(np.prod(shape))
+        return zeros(shape, dtype)
+
+    monkeypatch.setattr(np, "zeros", counted_zeros)
+    kg.mine_rules(graph, temporal=True, threads=1)
+    assert 0 < sum(cleared) < 100 * len(graph)
+
+
+@pytest.mark.parametrize("options", [{"gaps": [3]}, {"gaps": [7]}, {"gaps": [1.5], "temporal": True}])
+def test_python_refuses_the_gaps_that_the_command_refuses(example, options):
+    with pytest.raises(kg.OptionError, match="gaps"):
+        kg.mine_rules(example, **options)
 
 
 def test_gaps_are_in_days_even_where_days_have_no_events():

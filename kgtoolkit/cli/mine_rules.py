@@ -24,15 +24,15 @@ from .options import option
 def mine_rules(**options: Any) -> None:
     """Find every closed Horn rule, with exact measures."""
     from ..rules import mining
+    from ..rules.settings import checked_gaps
     from .output import Output
 
     output = Output.chosen(options)
     if options.get("temporal") and output.format in shared.RULE_FORMATS:
         raise click.UsageError(f"The format {output.format} cannot hold the gaps of --temporal rules.")
     if "gaps" in options:
-        if not options.get("temporal"):
-            raise click.UsageError("--gaps goes with --temporal.")
-        options["gaps"] = [click.INT(gap) for gap in options["gaps"].split(",")]
+        gaps = [click.INT(gap) for gap in options["gaps"].split(",")]
+        options["gaps"] = checked_gaps(gaps, temporal=options.get("temporal", False))  # before a long read
     graph = shared.load_graph(options)
     output.protect(graph.files)
     output.write(mining.mine_rules(graph, **options))

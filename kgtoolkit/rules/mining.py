@@ -17,20 +17,20 @@ from ..store.selection import matching, select_facts
 from .keeping import Keeper
 from .listing import Rules
 from .rule import A, C, Counted, atoms_along
-from .settings import MiningSettings
+from .settings import MiningSettings, checked_gaps
 
 if TYPE_CHECKING:
     from ..cluster.dispatch import Cluster
 
 
 def mine_rules(
-    graph: Any, *, top: int | None = None, temporal: bool = False, gaps: Sequence[int] = (7,), **options: Any
+    graph: Any, *, top: int | None = None, temporal: bool = False, gaps: Sequence[int] | None = None, **options: Any
 ) -> Rules:
     """Every closed Horn rule that passes the thresholds, with exact measures, most confident first.
 
     The options are those of `kgtool mine-rules`, as in `min_support=2`. With `temporal`, the rules relate
-    two events in time: at the same time, or up to each of the `gaps` apart. `scheduler` is the address of a Dask
-    scheduler or a `Client`, whose workers then do the counting.
+    two events in time: at the same time, or up to each of the `gaps` apart, by default 7 steps. `scheduler` is the
+    address of a Dask scheduler or a `Client`, whose workers then do the counting.
 
     >>> couples = [("Ada", "Bo"), ("Bo", "Ada"), ("Cy", "Di"), ("Di", "Cy"), ("Ed", "Flo")]
     >>> (rule,) = mine_rules([(one, "spouse", other) for one, other in couples])
@@ -38,6 +38,7 @@ def mine_rules(
     spouse(?b, ?a) => spouse(?a, ?b) 4 0.8 1.0
     """
     require_range("top", top, 1)
+    gaps = checked_gaps(gaps, temporal=temporal)
     settings, graph = MiningSettings(**options), as_graph(graph)
     if temporal:
         from .temporal_listing import mine_temporal

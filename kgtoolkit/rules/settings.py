@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Ints, Mask
 from ..cluster.connecting import check_options
-from ..errors import require_choice, require_range
+from ..errors import OptionError, require_choice, require_range
 from ..files import PathLike
 from .rule import Counted
 from .tasks import Workers
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ..cluster.dispatch import Cluster
 
 NO_LIMIT = 2**62
+DEFAULT_GAPS = (7,)
+_LONGEST_GAP = 10**8
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,17 @@ class MiningSettings:
     def largest_pca_body(self, support: Ints) -> Ints:
         """The PCA body is part of the whole body, so both thresholds bound it."""
         return _largest_denominator(support, max(self.min_confidence, self.min_pca_confidence))
+
+
+def checked_gaps(gaps: Sequence[int] | None, *, temporal: bool) -> Sequence[int]:
+    """Where the windows of temporal rules end: the given gaps, if they make sense, or else the default."""
+    if gaps is None:
+        return DEFAULT_GAPS
+    if not temporal:
+        raise OptionError("--gaps goes with --temporal.")
+    if not len(gaps) or not all(1 <= gap <= _LONGEST_GAP and gap == int(gap) for gap in gaps):
+        raise OptionError("gaps must be whole numbers from 1 on, such as 1,7,30.")
+    return [int(gap) for gap in gaps]
 
 
 def _exactly(threshold: float) -> Fraction:

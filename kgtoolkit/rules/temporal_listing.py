@@ -7,20 +7,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from ..arrays import Ints, Strings, joined, row_keys, strings, take, to_arrow
 from ..errors import JobError, OptionError
 from ..progress import note
 from ..store.chronicle import is_dated, tick_size, ticks_of
-from ..store.events import Events, distinct_events, events_of
+from ..store.events import distinct_events, events_of
 from ..store.graph import Graph
 from ..store.selection import select_facts
 from ..store.timeline import Precision
 from .listing import Rule, Rules, Speller
 from .rule import A, B, Counted, atoms_along
 from .settings import MiningSettings
-from .temporal import Timed, count_timed, window_bounds
+from .temporal import Timed, count_timed, pca_body_sizes, window_bounds
 
 _NOT_TEMPORAL = ("max_atoms", "pruning", "constants", "constants_for", "injective")
 
@@ -82,8 +81,6 @@ def mine_temporal(graph: Graph, settings: MiningSettings, heads: Ints, gaps: Seq
     """`heads` are the relations that may be heads."""
     if name := next((n for n in _NOT_TEMPORAL if getattr(settings, n) != getattr(MiningSettings, n)), None):
         raise OptionError(f"--{name.replace('_', '-')} does not go with --temporal, whose rules have one body event.")
-    if not gaps or min(gaps) < 1 or max(gaps) > 10**8:
-        raise OptionError("gaps must be whole numbers from 1 on, such as 1,7,30.")
     events, steps = events_of(graph, select_facts(graph, settings.include, settings.exclude)), graph.timeline.steps
     events = distinct_events(events.rows(is_dated(events)))
     if not events.size:
@@ -95,7 +92,9 @@ def mine_temporal(graph: Graph, settings: MiningSettings, heads: Ints, gaps: Seq
     head_sizes = np.bincount(events.relation, minlength=sizes[1])[rules.head >> 1]
     covered = rules.support[np.argsort(row_keys([rules.body, rules.head, -rules.window]))]  # each rule's converse
     support, body_sizes = rules.support.astype(np.int64), rules.body_size.astype(np.int64)
-    counted = Counted(timed_atoms(rules), support, head_sizes, body_sizes, _judged(rules, events, sizes))
+    counted = Counted(
+        timed_atoms(rules), support, head_sizes, body_sizes, pca_body_sizes(rules, events, len(graph.relations))
+    )
     is_covering = covered >= dataclasses.replace(settings, min_support=1).needed_support(head_sizes)
     tests = {
         f"--min-head-size {settings.min_head_size}": head_sizes >= settings.min_head_size,
@@ -113,15 +112,3 @@ def mine_temporal(graph: Graph, settings: MiningSettings, heads: Ints, gaps: Seq
     rows = np.flatnonzero(kept)[np.argsort(-counted.smoothed_confidence()[kept], kind="stable")][:top]
     bounds = window_bounds(limits)[rules.window[rows]] * size
     return TemporalRules(counted.rows(rows), bounds, (covered / head_sizes)[rows], graph)
-
-
-def _judged(rules: Timed, events: Events, sizes: tuple[int, int]) -> Ints:
-    """The body events whose entity at the head's more functional end has some head event, at any time."""
-    edges = events.both_ways()
-    counts = sparse.csr_array(
-        (np.ones(edges.size, np.int64), (edges.relation, edges.subject)), (2 * sizes[1], sizes[0])
-    )
-    starting = np.diff(counts.indptr)
-    flip = 1 * (starting[rules.head ^ 1] > starting[rules.head])
-    shared = (counts > 0).astype(np.int64) @ counts.T
-    return shared[rules.head ^ flip, rules.body ^ flip] if len(flip) else flip
