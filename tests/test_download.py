@@ -48,3 +48,10 @@ def test_a_failed_download_names_the_way_without_a_network(served):
 def test_the_users_own_copy_comes_first(served, write, monkeypatch):
     monkeypatch.setenv("KGTOOL_DATA", str(write("own/tiny/train.txt", "own\tr\tcopy\n").parents[1]))
     assert list(kg.load("tiny").entities) == ["copy", "own"]
+
+
+def test_the_cache_may_start_with_a_tilde(served, tmp_path, monkeypatch):
+    monkeypatch.chdir(served)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KGTOOL_CACHE", "~/cache")
+    assert kg.load("TINY").files[0].parent == tmp_path / "cache" / "tiny"

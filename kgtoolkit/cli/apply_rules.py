@@ -1,6 +1,5 @@
 """`kgtool apply-rules`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -36,5 +35,5 @@ def apply_rules(rules: str, rescore: bool = False, rules_encoding: str = "utf-8"
     output = Output.chosen(options)
     given = load_rules(rules, encoding=rules_encoding, skip_bad_lines=options.get("skip_bad_lines", False))
     graph = shared.load_graph(options)
-    output.protect([Path(rules).expanduser(), *graph.files])
+    output.protect([rules, *graph.files])
     output.write((applying.rescore_rules if rescore else applying.apply_rules)(graph, given, **options))

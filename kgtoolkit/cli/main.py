@@ -9,13 +9,14 @@ import socket
 import sys
 import threading
 import time
-from typing import Any
+from types import FrameType
+from typing import Any, NoReturn
 
 import click
 
 from .. import __version__
-from ..cluster.folder import remove_job_folders
 from ..errors import KGToolkitError, OptionError
+from ..files import remove_temporary_paths
 from ..progress import printable
 from .apply_rules import apply_rules
 from .audit import audit
@@ -28,6 +29,8 @@ from .mine_rules import mine_rules
 from .synonyms import synonyms
 
 _SECONDS_TO_STOP = 1.2
+_SIGNALLED = 128  # Shells report this plus the signal's number.
+_TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 class _Commands(click.Group):
@@ -46,7 +49,7 @@ class _Commands(click.Group):
             context.exit(0)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
-            context.exit(130)
+            context.exit(_SIGNALLED + signal.SIGINT)
 
     def _with_flags(self, context: click.Context, message: str) -> str:
         """The library says `min_support must be`, where a user has typed `--min-support`."""
@@ -68,19 +71,33 @@ def kgtool() -> None:
     """
 
 
-def _end_soon_after_interrupt() -> None:
-    """Python sees Ctrl-C only between its own steps, and one sort or one compilation can take many seconds."""
+def _unwind_when_terminated() -> None:
+    """By default `kill`, or a closed terminal, ends Python on the spot, which would leave partial files behind."""
+
+    def unwind(number: int, frame: FrameType | None) -> NoReturn:
+        sys.exit(_SIGNALLED + number)
+
+    for number in _TERMINATING:
+        if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
+            signal.signal(number, unwind)
+
+
+def _end_soon_after_signal() -> None:
+    """Python sees a signal only between its own steps, and one sort or one compilation can take many seconds."""
     listening, told = socket.socketpair()
     told.setblocking(False)
     signal.set_wakeup_fd(told.detach())
 
     def watch() -> None:
-        while listening.recv(1)[0] != signal.SIGINT:
+        while (number := listening.recv(1)[0]) not in (signal.SIGINT, *_TERMINATING):
             pass
         time.sleep(_SECONDS_TO_STOP)
-        os.write(2, b"\x1b[?25h\n" if os.isatty(2) else b"")  # A progress bar has hidden the cursor.
-        remove_job_folders()
-        os._exit(130)
+        try:
+            remove_temporary_paths()
+            if os.isatty(2):
+                os.write(2, b"\x1b[?25h\n")  # A progress bar has hidden the cursor.
+        finally:
+            os._exit(_SIGNALLED + number)
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -90,8 +107,10 @@ def main() -> None:
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We use none of numpy's, whose threads spin at import.
     logging.getLogger("distributed.client").disabled = True  # Dask logs tracebacks of what we report anyway.
-    _end_soon_after_interrupt()
+    _unwind_when_terminated()
+    _end_soon_after_signal()
     try:
         kgtool(prog_name="kgtool")
     finally:
+        remove_temporary_paths()  # A second signal may have cut their removal short.
         gc.freeze()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import OptionError
-from ..files import check_target, replacing, writing
+from ..files import PathLike, check_target, replacing, user_path, writing
 from ..parallel import in_order
 from ..progress import counted, note, printable, task
 from ..reading.delimited import delimited, parquet_bytes
@@ -32,7 +32,7 @@ class Output:
         """Takes `--format` and `--output` out of `options`, and fails now if they would fail after the work."""
         format_, path = options.pop("format", None), options.pop("output", None)
         if path is not None:
-            path = Path(path)
+            path = user_path(path)
             check_target(path)
             format_ = format_ or _EXTENSIONS.get(stem_and_format(path)[1])
             if format_ is None:
@@ -40,7 +40,7 @@ class Output:
         format_ = format_ or ("table" if sys.stdout.isatty() else "tsv")
         return cls(format_, path, options.get("top") or TOP_ROWS, options.get("threads"))
 
-    def protect(self, inputs: Iterable[Path]) -> None:
+    def protect(self, inputs: Iterable[PathLike]) -> None:
         if self.path:
             check_target(self.path, inputs)
 

@@ -7,10 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..files import PathLike, writing
+from ..files import PathLike, temporary, user_path, writing
 from ..progress import note
-
-_in_use: set[Path] = set()
 
 
 @contextmanager
@@ -21,22 +19,14 @@ def job_folder(chosen: PathLike | None, graph_files: Sequence[Path]) -> Iterator
     """
     beside = [file.resolve().parent for file in graph_files[:1] if file.is_file()]
     writable = [folder for folder in beside if os.access(folder, os.W_OK)]
-    parent = Path(next(iter(writable), tempfile.gettempdir()) if chosen is None else chosen).expanduser().absolute()
+    parent = user_path(next(iter(writable), tempfile.gettempdir()) if chosen is None else chosen).absolute()
     with writing(f"the workers' copy of the graph in {parent}"):
         folder = Path(tempfile.mkdtemp(prefix=".kgtool-shared-", dir=parent))
-    _in_use.add(folder)
     try:
-        if chosen is not None:
-            shutil.copymode(parent, folder)
-        yield folder
+        with temporary(folder):
+            if chosen is not None:
+                shutil.copymode(parent, folder)
+            yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        _in_use.discard(folder)
         if folder.exists():
             note(f"{folder} is still in use. Delete it later.")
-
-
-def remove_job_folders() -> None:
-    """For a process that must end at once, without unwinding."""
-    for folder in list(_in_use):
-        shutil.rmtree(folder, ignore_errors=True)

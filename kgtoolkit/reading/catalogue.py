@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+from ..files import user_path
 from ..progress import note
 from ..store.graph import SPLITS
 
@@ -39,19 +40,34 @@ CATALOGUE = {
 
 
 def find_data_set(name: str) -> Path | None:
-    """The folder of the data set, or None if nothing goes by that name."""
-    name = name.lower()
-    if root := os.environ.get("KGTOOL_DATA"):
-        for folder in (Path(root), *sorted(Path(root).glob("*/"))):
-            if (folder / name).is_dir():
-                return folder / name
-    return _fetch(name, CATALOGUE[name]) if name in CATALOGUE else None
+    """The folder of the data set, or None if nothing goes by that name in any letter case."""
+    root = os.environ.get("KGTOOL_DATA")
+    if root and (folder := _find_folder(user_path(root), name)):
+        return folder
+    listed = name.lower()
+    return _fetch(listed, CATALOGUE[listed]) if listed in CATALOGUE else None
+
+
+def _find_folder(root: Path, name: str) -> Path | None:
+    """A folder in `root` or one level below. Its name as typed counts first, then in lower case, then in any."""
+    folders = [*sorted(root.glob("*/")), *sorted(root.glob("*/*/"))]
+    by_spelling: dict[str, Path] = {}
+    for folder in folders:
+        if folder.name.casefold() == name.casefold():
+            by_spelling.setdefault(folder.name, folder)
+    for spelling in (name, name.lower()):
+        if spelling in by_spelling:
+            return by_spelling[spelling]
+    if len(by_spelling) > 1:
+        listed = " or ".join(map(str, by_spelling.values()))
+        raise InputError(f"{name!r} could be {listed}. Type the name in the folder's own letter case.")
+    return next(iter(by_spelling.values()), None)
 
 
 def _fetch(name: str, download: Download) -> Path:
     import pooch
 
-    folder = Path(os.environ.get("KGTOOL_CACHE") or pooch.os_cache("kgtoolkit")) / name
+    folder = user_path(os.environ.get("KGTOOL_CACHE") or pooch.os_cache("kgtoolkit")) / name
     pooch.get_logger().setLevel("ERROR")
     for split, checksum in zip(SPLITS, download.checksums, strict=True):
         address, file = download.address.format(split=split), f"{split}.txt"

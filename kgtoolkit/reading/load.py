@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError, OptionError
+from ..files import user_path
 from ..progress import task
 from ..store import saved
 from ..store.graph import Graph
@@ -56,7 +57,8 @@ def load(*sources: Any, labels: str | PathLike[str] | Mapping[str, str] | None =
     with _lean_memory():
         graph = _read(found, settings)
     if isinstance(labels, str | PathLike):
-        path, plain = Path(labels).expanduser(), ReadOptions(settings.skip_bad_lines, settings.encoding)
+        path = user_path(labels)
+        plain = ReadOptions(settings.skip_bad_lines, settings.encoding)
         is_graph = stem_and_format(path)[1] in _NOT_TABLES
         labels = _read([path], plain).entities.labels if is_graph else read_labels(path, graph, plain)
         graph = dataclasses.replace(graph, files=(*graph.files, path))
@@ -137,7 +139,7 @@ def _refuse_unused_options(sources: list[Any], options: ReadOptions) -> None:
 
 def _locate(source: str | PathLike[str]) -> Path | list[Any]:
     """A path that exists, or the bundled example's facts."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     with reading(path):
         if path.exists():
             return path
@@ -145,7 +147,7 @@ def _locate(source: str | PathLike[str]) -> Path | list[Any]:
         from ..example import example_facts
 
         return list(example_facts())
-    is_name = isinstance(source, str) and re.fullmatch(r"[\w-]+", source)
+    is_name = isinstance(source, str) and source == path.name
     if is_name and (folder := find_data_set(str(source))):
         return folder
     known = ["example", *CATALOGUE]
@@ -153,7 +155,9 @@ def _locate(source: str | PathLike[str]) -> Path | list[Any]:
     if closest := difflib.get_close_matches(path.name, neighbours + known, n=3, cutoff=0.75):
         hint = f" Closest: {', '.join(closest)}."
     else:
-        hint = f" Data sets: {', '.join(known)}, and the folders under KGTOOL_DATA." if is_name else ""
+        hint = (
+            f" Data sets: {', '.join(known)}, and the folders under KGTOOL_DATA." if is_name and not path.suffix else ""
+        )
     raise InputError(f"No file, folder or data set named {str(source)!r}.{hint}")
 
 

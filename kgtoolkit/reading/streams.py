@@ -3,7 +3,7 @@
 import codecs
 import io
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +134,14 @@ class _BlockReader(io.RawIOBase):
 
 def write_blocks(path: Path, blocks: Iterable[bytes], advance: Callable[[], None] = lambda: None) -> None:
     """Compressed, if the file's name says so."""
-    with pa.output_stream(path.open("wb"), COMPRESSIONS.get(path.suffix.lower())) as stream:
+    stream = pa.output_stream(path.open("wb"), COMPRESSIONS.get(path.suffix.lower()))
+    try:
         for block in blocks:
             stream.write(block)
             advance()
+    except BaseException:
+        # After Ctrl-C or a full disk, a bz2 stream cannot be closed either. That error would hide the first.
+        with suppress(pa.ArrowException, OSError):
+            stream.close()
+        raise
+    stream.close()

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..arrays import as_bytes, joined, matches, strings, take
 from ..errors import InputError, JobError, OptionError
-from ..files import PathLike, check_target, replacing
+from ..files import PathLike, check_target, replacing, user_path
 from ..progress import note, silence, task
 from ..store import saved
 from ..store.graph import Graph
@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 200_000
 
 def check_graph_target(target: PathLike) -> str:
     """The format's suffix."""
-    path = Path(target)
+    path = user_path(target)
     check_target(path)
     suffix = stem_and_format(path)[1]
     if suffix not in (saved.SUFFIX, *_TABLES, *_SYNTAXES):

@@ -1,9 +1,9 @@
 """Rule files: ours as a table, JSON or JSON Lines, AMIE's, AnyBURL's, and plain lists of rules."""
 
+import os
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..arrays import as_bytes, expand_ranges, joined, strings, take
 from ..errors import JobError
-from ..files import PathLike
+from ..files import PathLike, user_path
 from ..progress import counted, note
 from ..reading.parts import BadLines, ReadOptions
 from ..reading.rule_rows import AMIE_COLUMNS, ANYBURL_COLUMNS, Record, rule_records
@@ -29,7 +29,8 @@ _MOST_ATOMS = 32
 
 def load_rules(path: PathLike, *, encoding: str = "utf-8", skip_bad_lines: bool = False) -> Rules:
     """The rules of a file, in its order. Its format shows in its content."""
-    path, bad_lines = Path(path).expanduser(), BadLines(skip_bad_lines)
+    path = user_path(path)
+    bad_lines = BadLines(skip_bad_lines)
     with reading(path, "--rules-encoding (--encoding is the graph's)"):
         rules = _rules_of(rule_records(path, ReadOptions(encoding=encoding).encoding, bad_lines), bad_lines)
     if bad_lines.count:
@@ -41,7 +42,7 @@ def as_rules(rules: Any) -> Rules:
     """From `Rules`, a file, or a list of `Rule`s or of their texts."""
     if type(rules) is Rules:
         return rules
-    if isinstance(rules, str | Path):
+    if isinstance(rules, str | os.PathLike):
         return load_rules(rules)
     if hasattr(rules, "columns"):
         rules = rules.to_dict("records")
