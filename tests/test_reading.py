@@ -135,7 +135,7 @@ def test_other_encodings_need_their_name(write):
         (["2014-03-01T23:30:00-02:00", "2014-03-02T01:10:05Z"], "auto", ["2014-03-02T01:00:00Z"]),
         (["2014-03-01T23:30:00-02:00", "2014-09-02 08:00"], "auto", ["2014-03-02", "2014-09-02"]),
         (["2024-01-07", "2024-01-08", "2024-01-14"], "week", ["2024-01-01", "2024-01-08"]),
-        (["-44-##-##", "1963-64-65", "19##-##-##", "####-##-##"], "auto", ["-044", "1963"]),
+        (["-44-##-##", "1963-64-65", "19##-##-##", "####-##-##"], "auto", ["-0044", "1963"]),
     ],
 )
 def test_times_come_in_true_order_and_in_a_fitting_unit(times, unit, steps):
@@ -186,3 +186,35 @@ def test_an_unknown_name_or_file_gets_the_closest_ones(example, write):
 )
 def test_real_data_sets_have_their_published_sizes(data, name, expected):
     assert expected.items() <= kg.load(name).info().items()
+
+
+@pytest.mark.parametrize("names", [["Ada", "Apollo 11", "1984"], ["007", "00260881", "1984"], ["3", "8", "5"]])
+@pytest.mark.parametrize("line", ["{id}\t{name}", "{id} {name}", "{name}\t{id}", "{name} {id}", "{id},{name}"])
+def test_a_dictionarys_names_may_be_numbers(write, names, line):
+    suffix = "csv" if "," in line else "txt"
+    write(f"entity2id.{suffix}", "\n".join(line.format(id=id_, name=name) for id_, name in enumerate(names)))
+    write(f"relation2id.{suffix}", line.format(id=0, name="likes"))
+    graph = kg.load(write("train.txt", "0\t0\t1\n1\t0\t2\n").parent)
+    assert set(map(tuple, graph.to_frame()[["subject", "object"]].to_numpy())) == {(*names[:2],), (*names[1:],)}
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "csv", "xlsx", "parquet"])
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["-0489-01-01T00:00:00Z", "-0043-03-15T10:00:00Z", "0079-08-24T00:00:00Z"],
+        ["-0489-02-03", "-0001-12", "0600-01-01"],
+        ["-1200", "-0489", "0005"],
+        ["-04##", "-004#", "0079"],
+    ],
+)
+def test_years_before_1000_are_written_with_four_digits_and_read_back(tmp_path, times, suffix):
+    graph = kg.load([{"subject": "a", "relation": "r", "object": "b", "year": time} for time in times])
+    kg.save(graph, tmp_path / f"g.{suffix}")
+    assert list(kg.load(tmp_path / f"g.{suffix}").to_frame().iloc[:, 3]) == times
+
+
+def test_early_years_of_other_tools_are_read_as_years():
+    assert kg.load(INPUTS / "wdqs-bc-dates.csv").info()["first_time"] == "-0489-01-01T00:00:00Z"
+    figures = kg.load(INPUTS / "years-with-0600.txt").info()
+    assert (figures["facts"], figures["time_unit"], figures["first_time"]) == (5, "year", "0000")

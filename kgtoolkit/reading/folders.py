@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,30 +71,64 @@ def dictionary_files(folder: Path) -> list[Path]:
     return [by_stem[stem] for stem in ("entity2id", "relation2id") if stem in by_stem]
 
 
+class _Entry(NamedTuple):
+    """One line of a dictionary."""
+
+    place: str
+    id: str
+    name: str | None  # None if the line has one field
+
+
 def _dictionary(path: Path, options: ReadOptions) -> Dictionary:
     """Lines of a name and its id, in either order, perhaps after a count or a header."""
-    if stem_and_format(path)[1] == ".csv":
-        cells = read_cells(path, options, fewest_columns=2)
-        lines = zip(*(column.to_list() for column in cells.columns), strict=True)
-        rows = [(cells.place(number), fields) for number, fields in enumerate(map(list, lines))]
-    else:
-        with reading(path):
-            texts = b"".join(text_blocks(path, options.encoding)).decode().split("\n")
-        rows = [(f"{path}, line {n}", _fields(line)) for n, line in enumerate(texts, start=1) if line.strip()]
-    id_at = int(not rows or len(rows[-1][1]) < 2 or rows[-1][1][1].isdigit())
+    name_first, id_first = _readings(path, options)
+    entries = max(name_first, id_first, key=_fit)  # On a tie, the order is that of the file's name.
     names: Dictionary = {}
-    for row, (place, fields) in enumerate(rows):
-        if len(fields) < 2 or not fields[id_at].isdigit():
-            if row == 0 and (fields[0].isdigit() or any(field.lower().endswith(("id", "index")) for field in fields)):
-                continue
+    for row, (place, id_, name) in enumerate(entries):
+        if row == 0 and _is_count_or_header(id_, name):
+            continue
+        if not id_.isdigit() or name is None:
             raise InputError(f"{place}: expected a name and its id. Fix the line.")
-        if names.setdefault(fields[id_at], fields[1 - id_at]) != fields[1 - id_at]:
-            raise InputError(f"{place}: the id {fields[id_at]} has two names. Fix the line.")
+        if names.setdefault(id_, name) != name:
+            raise InputError(f"{place}: the id {id_} has two names. Fix the line.")
     return names
 
 
-def _fields(line: str) -> list[str]:
-    return [field.strip(" ") for field in (line.split("\t") if "\t" in line else line.rsplit(None, 1))]
+def _readings(path: Path, options: ReadOptions) -> tuple[list[_Entry], list[_Entry]]:
+    """A dictionary's lines as if the name came first, and as if the id did."""
+    if stem_and_format(path)[1] == ".csv":
+        cells = read_cells(path, options, fewest_columns=2)
+        lines = zip(*(column.to_list() for column in cells.columns), strict=True)
+        name_first = id_first = [(cells.place(number), list(fields)) for number, fields in enumerate(lines)]
+    else:
+        with reading(path):
+            texts = b"".join(text_blocks(path, options.encoding)).decode().split("\n")
+        placed = [(f"{path}, line {number}", line) for number, line in enumerate(texts, start=1) if line.strip()]
+        # Among blanks, the name is all but the id.
+        name_first = [(place, line.split("\t") if "\t" in line else line.rsplit(None, 1)) for place, line in placed]
+        id_first = [(place, line.split("\t") if "\t" in line else line.split(None, 1)) for place, line in placed]
+    return [_entry(*row, id_at=1) for row in name_first], [_entry(*row, id_at=0) for row in id_first]
+
+
+def _entry(place: str, fields: list[str], *, id_at: int) -> _Entry:
+    if len(fields) < 2:
+        return _Entry(place, fields[0].strip(" "), None)
+    return _Entry(place, fields[id_at].strip(" "), fields[1 - id_at].strip(" "))
+
+
+def _fit(entries: list[_Entry]) -> tuple[int, bool]:
+    """How many of a reading's ids are numbers. Names may be numbers too, so next: whether they count from 0 or 1."""
+    ids = [entry.id for entry in entries if entry.id.isdigit() and entry.name]
+    is_numbering = any(set(ids) == set(map(str, range(first, first + len(ids)))) for first in (0, 1))
+    return len(ids), is_numbering
+
+
+def _is_count_or_header(id_: str, name: str | None) -> bool:
+    if id_.isdigit():
+        return not name
+    if not id_ and name and name.isdigit():  # a count, and the empty cell that a spreadsheet adds
+        return True
+    return any(word.lower().endswith(("id", "index")) for word in (id_, name or ""))
 
 
 def _read_coded(

@@ -153,7 +153,7 @@ def _integer_parser(texts: list[str], kinds: set[str], are_named: bool, place: C
     kind, example = dates.kind_of_numbers(list(numbers.values())), max(numbers, key=numbers.__getitem__)
     if "steps" in kinds or ("ids" in kinds and kind == "serials"):
         return _parse_step
-    if kind in ("years", "days") or ("years" in kinds and numbers[example] <= 9999):
+    if kind in ("years", "days") or dates.are_padded_years(numbers) or ("years" in kinds and numbers[example] <= 9999):
         return lambda text: dates.parse_date(str(dates.as_integer(text)))
     if kind == "serials" or ("dates" in kinds and 2200 < numbers[example] < dates.SERIAL_DAYS.stop):
         day = spell(*dates.parse_with_format(example, "excel"))

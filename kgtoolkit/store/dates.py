@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -17,6 +17,7 @@ STEPS = "steps"
 # Day 0 of a spreadsheet's serial dates, in days since 1970.
 _SERIAL_FORMATS = {"excel": -25_569, "excel1904": -24_107}
 SERIAL_DAYS = range(10_000, 73_051)  # 1927 to 2099
+USUAL_YEARS = range(1000, 2201)
 _LONGEST = 100
 
 _MISSING = re.compile(r"[#?-]*|<?NA>?|#?N/A|NaN|NaT|null|none|unknown|\\N|n\.d\.|present|ongoing", re.IGNORECASE)
@@ -123,12 +124,23 @@ def parses(parse: Callable[[str], Moment], text: str) -> bool:
 def kind_of_numbers(numbers: list[int]) -> str:
     """What a column of whole numbers looks like: `years`, `days` such as 20140423, `serials` or `steps`."""
     low, high = min(numbers), max(numbers)
-    if low >= 1000 and high <= 2200:
+    if low in USUAL_YEARS and high in USUAL_YEARS:
         return "years"
     is_day = any(1000_01_01 <= low // clock <= high // clock <= 2200_12_31 for clock in (1, 10**6))
     if is_day and all(parses(parse_date, str(number)) for number in numbers):
         return "days"
     return "serials" if low in SERIAL_DAYS and high in SERIAL_DAYS else "steps"
+
+
+def are_padded_years(texts: Collection[str]) -> bool:
+    """Whether whole numbers are years as ISO 8601 writes them: all with four digits, and most of them plainly years.
+
+    >>> are_padded_years(["0600", "1920", "1955"]), are_padded_years(["0001", "0002", "1003"])
+    (True, False)
+    """
+    if not all(re.fullmatch(r"-?[0-9]{4}", text) and int(text) < USUAL_YEARS.stop for text in texts):
+        return False
+    return 2 * sum(int(text) in USUAL_YEARS for text in texts) > len(texts)
 
 
 def column_names(timeline: Timeline) -> dict[str, str]:

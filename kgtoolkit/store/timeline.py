@@ -50,11 +50,20 @@ def spell(value: int, precision: int) -> str:
         return str(value)
     moment = np.datetime64(int(value), "s")
     if precision >= Precision.HOUR:
-        return f"{moment}Z"
+        return f"{_iso(moment)}Z"
     if precision <= Precision.DECADE:
         unknown = Precision.YEAR - precision
-        return np.datetime_as_string(moment, "Y")[:-unknown] + "#" * unknown
-    return str(moment.astype(f"M8[{NUMPY_UNITS.get(Precision(precision), 'D')}]"))
+        return _iso(moment.astype("M8[Y]"))[:-unknown] + "#" * unknown
+    return _iso(moment.astype(f"M8[{NUMPY_UNITS.get(Precision(precision), 'D')}]"))
+
+
+def _iso(moment: np.datetime64) -> str:
+    """A moment with a year of at least four digits. numpy counts a minus sign as one of them."""
+    text = str(moment)
+    if not text.startswith("-"):
+        return text
+    year, dash, rest = text[1:].partition("-")
+    return f"-{year:0>4}{dash}{rest}"
 
 
 @dataclass(frozen=True, eq=False)
