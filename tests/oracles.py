@@ -60,6 +60,22 @@ def predictions(head, body, facts, injective=False):
     }
 
 
+def has_self_loops(relation, facts):
+    pairs = {(s, o) for s, r, o in facts if r == relation}
+    loops = sum(s == o for s, o in pairs)
+    return loops >= 2 and 10 * loops >= len({s for s, _ in pairs})
+
+
+def conflict(fact, facts):
+    """The entity that a new fact conflicts with, or None."""
+    subject, relation, object_ = fact
+    pairs = {(s, o) for s, r, o in facts if r == relation}
+    counts = list(Counter(s for s, _ in pairs).values())
+    objects = [o for s, o in pairs if s == subject and 10 * counts.count(1) >= 8 * len(counts)]
+    subjects = [s for s, o in pairs if o == object_ and 10 * len({o for _, o in pairs}) >= 9 * len(pairs)]
+    return min(objects or subjects, default=None)
+
+
 def all_rules(facts, max_atoms=3, injective=False, constants_for=()):
     """Every closed rule with a connected body and any support, with its measures."""
     facts = set(facts)

@@ -1,15 +1,22 @@
 import json
 import random
+from pathlib import Path
 
+import numpy as np
 import oracles
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import random_graph, small_graphs
 
 import kgtoolkit as kg
-from kgtoolkit.rules import deriving
+from kgtoolkit.arrays import strings
+from kgtoolkit.rules import deriving, syntax
+from kgtoolkit.rules.listing import Speller
+from kgtoolkit.rules.rule import A, B
+from kgtoolkit.store.names import Names
 
+INPUTS = Path(__file__).parent / "inputs"
 EVERYTHING = {"min_head_coverage": 0, "min_pca_confidence": 0, "min_support": 1, "pruning": "none"}
 
 
@@ -43,15 +50,89 @@ def test_new_facts_equal_the_naive_ones(facts, seed, injective):
         pairs = oracles.predictions(head, body, facts, injective)
         support, size, _ = oracles.measures(head, pairs, facts)
         for fact in {(s, head[1], o) for s, o in pairs} - facts:
-            expected[fact] = max(expected.get(fact, 0), support / (size + 5))
+            if fact[0] != fact[2] or head[0] == head[2] or oracles.has_self_loops(head[1], facts):
+                expected[fact] = max(expected.get(fact, 0), support / (size + 5))
     found = list(kg.apply_rules(facts, list(rules), min_confidence=0, injective=injective))
     assert {(row["subject"], row["relation"], row["object"]): row["confidence"] for row in found} == expected
-    assert [row["confidence"] for row in found] == sorted(expected.values(), reverse=True)
+    order = [(row["conflicts_with"] is not None, -row["confidence"]) for row in found]
+    assert order == sorted(order)
     assert list(kg.apply_rules(facts, list(rules), min_confidence=0, injective=injective, top=4)) == found[:4]
     for row in found:
         shown, fact = set(map(tuple, row["grounding"])), (row["subject"], row["relation"], row["object"])
         (rule,) = kg.rescore_rules(facts, [row["rule"], next(iter(rules))])[:1]
+        assert row["conflicts_with"] == oracles.conflict(fact, facts)
+        assert len(shown) == len(row["grounding"])
         assert shown <= facts and fact[::2] in oracles.predictions(rule.head, rule.body, shown, injective)
+
+
+def triples(new_facts):
+    return [(row["subject"], row["relation"], row["object"]) for row in new_facts]
+
+
+def rows_of(name):
+    return [tuple(line.split(",")) for line in (INPUTS / name).read_text().splitlines()[1:]]
+
+
+@pytest.mark.parametrize("strays", [0, 1, 2])
+def test_nobody_is_derived_as_their_own_sibling(strays):
+    missing, *facts = rows_of("siblings.csv")
+    facts += [(f"k{family}_0", "sibling", f"k{family}_0") for family in range(strays)]
+    assert triples(kg.apply_rules(facts, kg.mine_rules(facts))) == [missing]
+
+
+def test_self_loops_are_derived_for_a_relation_that_has_them():
+    facts = [(f"c{n}", relation, f"c{n}") for n in range(20) for relation in ("campus", "school")][1:]
+    assert triples(kg.apply_rules(facts, kg.mine_rules(facts))) == [("c0", "campus", "c0")]
+
+
+def test_a_head_that_asks_for_a_self_loop_gets_it_after_a_better_rule_did_not():
+    rules = [
+        {"rule": "p(?a, ?c) & p(?b, ?c) => q(?a, ?b)", "support": 90, "body_size": 95},
+        {"rule": "p(?a, ?c) => q(?a, ?a)", "support": 70, "body_size": 95},
+    ]
+    (new,) = kg.apply_rules([("a", "p", "b")], rules)
+    assert (new["subject"], new["object"], new["confidence"]) == ("a", "a", 0.7)
+
+
+@pytest.mark.parametrize("top", [None, 1, 2])
+def test_a_second_birth_country_comes_later_and_shows_the_first(top):
+    graph = kg.load(INPUTS / "birth-countries.csv")
+    found = kg.apply_rules(graph, kg.mine_rules(graph, head="birthCountry"), top=top)
+    expected = [("Cy", "C2", None), ("Ann", "C1", "C0"), ("Bea", "C0", "C1")]
+    rows = [(row["subject"], row["object"], row["conflicts_with"]) for row in found]
+    assert rows[0] == expected[0]
+    assert len(rows) == (top or 3) and set(rows) <= set(expected)
+
+
+def test_a_conflict_shows_whichever_way_round_the_relation_is():
+    facts = [(o, r, s) for s, r, o in rows_of("birth-countries.csv")]
+    found = kg.apply_rules(facts, kg.mine_rules(facts, head="birthCountry"))
+    rows = [(row["object"], row["conflicts_with"]) for row in found]
+    assert rows[0] == ("Cy", None)
+    assert sorted(rows[1:]) == [("Ann", "C0"), ("Bea", "C1")]
+
+
+def test_a_fact_that_fits_two_atoms_is_cited_once():
+    facts = [("a", "p", "c"), ("a", "q", "b")]
+    found = kg.apply_rules(facts, ["p(?a, ?c) & p(?d, ?c) & q(?d, ?b) => r(?a, ?b)"], min_confidence=0)
+    assert found[0]["grounding"] == [["a", "p", "c"], ["a", "q", "b"]]
+    assert found.to_frame()["grounding"][0] == "p(a, c) & q(a, b)"
+
+
+@pytest.mark.parametrize("injective", [False, True])
+def test_a_pca_body_size_in_anyburls_column_is_recounted(write, notes, injective):
+    facts = [(f"s{n}", "p", f"o{n}") for n in range(100)] + [(f"s{n}", "q", f"o{n}") for n in range(20)]
+    facts += [("s0", "p", "s0")]  # Only a count that is not injective includes it.
+
+    def confidences(line, **options):
+        found = kg.apply_rules(facts, write("rules", f"{line}\tq(X,Y) <= p(X,Y)\n"), injective=injective, **options)
+        return {row["confidence"] for row in found}
+
+    assert confidences("25\t20\t0.8") == {20 / 30}  # AnyBURL's own, from a sample
+    assert "Recounted" not in notes.text
+    assert confidences("21\t20\t0.95") == set()
+    assert confidences("21\t20\t0.95", min_confidence=0.1) == {20 / (105 if injective else 106)}
+    assert "Recounted 1 rule" in notes.text
 
 
 def test_facts_that_spill_to_disk_are_the_same(monkeypatch):
@@ -138,6 +219,47 @@ def test_rules_with_any_names_survive_writing_and_reading(run, tmp_path, format_
 def test_other_tools_files_are_read(write, text, expected):
     (rule,) = kg.load_rules(write("rules.txt", text))
     assert (rule.rule, rule.support, rule.body_size) == expected
+
+
+RELATIONS = ["p", "Aid_(other)", "Aid (other)", "Arrest, detain (or charge), or fine", "f(a,b)_(c(d))", "a)_b"]
+CONSTANTS = ["k", "Paris_(Texas)", "Police (Korea, South)", "Ann (actor), Jr.", "10,000_Maniacs", "a;b", ":-)", "I,_Ro"]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "10\t3\t0.3\t{r}(X,Y) <= {r}(Y,X), {r}(X,{k}), {r}({k},Y)",
+        "{r}(?b, ?a) & {r}(?a, {k}) & {r}({k}, ?b) => {r}(?a, ?b)",
+        "?b  {r}  ?a  ?a  {r}  {k}  {k}  {r}  ?b   => ?a  {r}  ?b",
+    ],
+    ids=["anyburl", "ours", "amie"],
+)
+def test_names_may_hold_brackets_and_commas_without_quotes(write, template):
+    names = [(r, k) for r in RELATIONS for k in CONSTANTS]
+    rules = kg.load_rules(write("rules", "\n".join(template.format(r=r, k=k) for r, k in names)))
+    for rule, (r, k) in zip(rules, names, strict=True):
+        assert (rule.head, *rule.body) == (("?a", r, "?b"), ("?b", r, "?a"), ("?a", r, k), (k, r, "?b"))
+
+
+@pytest.mark.parametrize("template", ["h(X,{}) <= p(X,A)", "p(?a, ?c) => h(?a, {})", "?a  p  ?c   => ?a  h  {}"])
+def test_a_rules_last_name_is_not_cut_at_a_separator(write, template):
+    rules = kg.load_rules(write("rules", "\n".join(map(template.format, CONSTANTS))))
+    assert [rule.head.object for rule in rules] == CONSTANTS
+
+
+NAMES = st.text('(),XY?"& a', min_size=1, max_size=8)
+
+
+@settings(max_examples=300)
+@given(NAMES, NAMES)
+def test_any_brackets_and_commas_survive_our_quoting(relation, constant):
+    for spelling, arrow in ((syntax.OURS, "{1} => {0}"), (syntax.ANYBURL, "{0} <= {1}")):
+        speller = Speller(Names("entity", strings([constant])), Names("relation", strings([relation])), spelling)
+        atoms = np.array([[[A, 0, 0], [0, 0, A], [A, 0, B], [B, 0, 0]]])
+        text = arrow.format(*(speller.conjunctions(part)[0].as_py() for part in (atoms[:, :1], atoms[:, 1:])))
+        a, b = map(syntax.Variable, spelling.variables[:2])
+        ends = [(a, constant), (constant, a), (a, b), (b, constant)]
+        assert syntax.parse_rule(text) == [(subject, relation, object_) for subject, object_ in ends]
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,13 @@ ANYBURL_COLUMNS = ["body_size", "support", "std_confidence", "rule"]
 _HEADER = re.compile(r'(?:.*?[\t,;])??[" ]*+rule[" ]*+(?:[\t,;].*)?', re.IGNORECASE)
 _HEADER_LINES = 200
 _NUMBER = r' *"?-?[0-9][0-9.,\u00a0 ]*?(?:[eE][-+]?[0-9]+)?%?"? *'
-# What shows the separator of a line: AnyBURL's numbers, a cell in quotes, or the numbers after AMIE's rule.
-_SEPARATED = re.compile(rf'{_NUMBER}(;)|{_NUMBER}(,)|"(?:[^"]|"")*+"([,;])|[^;]*=> [^;]*(;)|[^,]*=> [^,]*(,)-?[0-9]')
+# What shows the separator of a line. A rule's last name may hold one too, as 10,000_Maniacs does.
+_SEPARATED = re.compile(
+    rf"{_NUMBER}(;)|{_NUMBER}(,)"  # AnyBURL's numbers
+    r'|"(?:[^"]|"")*+"([,;])'  # a cell in quotes
+    rf"|[^;]*=> [^;]*(?:(?<=\))|(?<=\?\w)|(?=;(?:{_NUMBER})?(?:;|$)))(;)"  # a rule's plain end, or a number after it
+    r"|[^,]*=> [^,]*(?:(?<=\?\w)(?=,-?[0-9])|(?=(?:,-?[0-9][^,]*+){4}))(,)"  # the same for AMIE's rule and numbers
+)
 
 
 def rule_records(path: Path, encoding: str, bad_lines: BadLines) -> Iterator[Record]:

@@ -1,4 +1,7 @@
-"""The facts that rules derive and the graph lacks, each with the first rule that derives it."""
+"""The facts that rules derive and the graph lacks, each with the first rule that derives it.
+
+Facts are ordered by a rank. It is the number of their rule, plus the number of rules if they conflict with the graph.
+"""
 
 import tempfile
 import threading
@@ -8,7 +11,8 @@ import numpy as np
 from ..arrays import Ints, places_in_groups, sort_rows, starts_of
 from ..files import writing
 from .compiling import kernel
-from .grounding import Search, bind, forget_found, new_search, skip, solve, unbind, value_of
+from .constraints import Constraints, conflict_of
+from .grounding import Search, bind, forget_found, new_search, skip, solve, unbind, unskip, value_of
 from .rule import NO_ATOM
 from .tasks import Workers
 from .traits import Traits
@@ -19,9 +23,14 @@ _FACTS_AT_ONCE = 1 << 18
 _BYTES_IN_MEMORY = 1 << 26
 
 
-def derive(traits: Traits, atoms: Ints, top: int | None, injective: bool, threads: int | None) -> Ints:
-    """Rows of (rule, subject, object), by rule. All rules meet one subject together, so no set of facts is needed."""
-    triggers, workers, spool = Triggers(traits, atoms, both_ways=False), Workers(threads), _Spool(len(atoms))
+def derive(
+    traits: Traits, constraints: Constraints, atoms: Ints, top: int | None, injective: bool, threads: int | None
+) -> Ints:
+    """Rows of (rule, subject, object), by rank. All rules meet one subject together, so no set of facts is needed."""
+    triggers = Triggers(traits, atoms, both_ways=False)
+    workers = Workers(threads)
+    rank_count = 2 * len(atoms)
+    spool = _Spool(rank_count)
     most = np.iinfo(np.int64).max if top is None else top
 
     def work(start: int, stop: int) -> None:
@@ -29,31 +38,33 @@ def derive(traits: Traits, atoms: Ints, top: int | None, injective: bool, thread
         subjects, _, rules = sort_rows([rows + start, atoms[uses >> 1, 0, 1], uses >> 1])
         search = workers.scratch("search", lambda: new_search(traits, injective, workers.stop))
         found = np.empty((_FACTS_AT_ONCE + traits.index.entity_count, 3), np.int32)
-        done, counts = 0, np.zeros(len(atoms), np.int64)
+        counts = np.zeros(rank_count, np.int64)
+        done = 0
         while done < len(rules) and not workers.stop[0]:
-            # Once `top` facts are at hand, only better rules can still matter.
+            # Once `top` facts are at hand, only better ranks can still matter.
             cutoff = min(int(np.searchsorted(np.cumsum(counts), most)), spool.last_needed(most) + 1)
-            done, size = _derive(search, atoms, subjects, rules, done, cutoff, found)
+            done, size = _derive(search, constraints, atoms, subjects, rules, done, cutoff, found)
             counts += spool.add((start, done), found[:size])
 
     workers.split("Applying rules", triggers.counts(), work)
-    return spool.by_rule(most)
+    facts = spool.by_rank(most)
+    facts[:, 0] %= len(atoms)
+    return facts
 
 
 class _Spool:
     """Blocks of facts, which go to a temporary file once they are many."""
 
-    def __init__(self, rules: int) -> None:
+    def __init__(self, rank_count: int) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._blocks: dict[tuple[int, int], tuple[int, int]] = {}
-        self._counts, self._lock = np.zeros(rules, np.int64), threading.Lock()
+        self._counts = np.zeros(rank_count, np.int64)
+        self._lock = threading.Lock()
 
     def add(self, place: tuple[int, int], facts: Ints) -> Ints:
-        """Returns the block's facts for each rule."""
-        counts, data = (
-            np.bincount(facts[:, 0], minlength=len(self._counts)),
-            facts[np.argsort(facts[:, 0], kind="stable")],
-        )
+        """Keeps rows of (rank, subject, object), and returns how many of them have each rank."""
+        counts = np.bincount(facts[:, 0], minlength=len(self._counts))
+        data = facts[np.argsort(facts[:, 0], kind="stable")]
         with self._lock, writing("a temporary file"):
             self._blocks[place] = self._file.tell(), self._file.write(data.tobytes())
             self._counts += counts
@@ -63,7 +74,7 @@ class _Spool:
         with self._lock:
             return int(np.searchsorted(np.cumsum(self._counts), most))
 
-    def by_rule(self, most: int) -> Ints:
+    def by_rank(self, most: int) -> Ints:
         """A counting sort, which keeps the order of the blocks' places."""
         free, shape = starts_of(self._counts), (min(int(self._counts.sum()), most), 3)
         with self._file, writing("a temporary file"), tempfile.TemporaryFile() as backing:
@@ -72,16 +83,23 @@ class _Spool:
             for _, (offset, size) in sorted(self._blocks.items()):
                 self._file.seek(offset)
                 block = np.frombuffer(self._file.read(size), np.int32).reshape(-1, 3)
-                rule = block[:, 0]
-                rows = free[rule] + places_in_groups(rule)
+                rank = block[:, 0]
+                rows = free[rank] + places_in_groups(rank)
                 facts[rows[rows < most]] = block[rows < most]
-                np.add.at(free, rule, 1)
+                np.add.at(free, rank, 1)
         return facts
 
 
 @kernel
 def _derive(
-    search: Search, atoms: Ints, subjects: Ints, rules: Ints, first: int, cutoff: int, found: Ints
+    search: Search,
+    constraints: Constraints,
+    atoms: Ints,
+    subjects: Ints,
+    rules: Ints,
+    first: int,
+    cutoff: int,
+    found: Ints,
 ) -> tuple[int, int]:
     """Goes on until `found` may overflow. Returns the next row, and the number of facts written."""
     size = 0
@@ -95,11 +113,22 @@ def _derive(
             if known != ABSENT:
                 for edge in edges(search.by_label, known):
                     skip(search, search.by_label.members[edge])
-        if rules[row] < cutoff:
-            unbind(search)
-            bind(search, rule[0, 0], subject)
-            for object_ in search.found[: solve(search, rule[1:], rule[0, 2])]:
-                found[size, 0], found[size, 1], found[size, 2] = rules[row], subject, object_
+        if rules[row] >= cutoff:
+            continue
+        relation = rule[0, 1]
+        # A head such as likes(?a, ?a) asks for self-loops, and its confidence was measured on them alone.
+        may_loop = constraints.has_self_loops[relation] or rule[0, 0] == rule[0, 2]
+        unbind(search)
+        bind(search, rule[0, 0], subject)
+        for object_ in search.found[: solve(search, rule[1:], rule[0, 2])]:
+            if object_ == subject and not may_loop:
+                unskip(search, object_)
+                continue
+            rank = rules[row]
+            if conflict_of(search.by_label, constraints, subject, relation, object_) != ABSENT:
+                rank += len(atoms)
+            if rank < cutoff:
+                found[size, 0], found[size, 1], found[size, 2] = rank, subject, object_
                 size += 1
     return len(rules), size
 

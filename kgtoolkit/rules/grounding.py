@@ -49,6 +49,12 @@ def skip(search: Search, entity: int) -> None:
 
 
 @step
+def unskip(search: Search, entity: int) -> None:
+    """The entity can be found again."""
+    search.marks[entity] = search.marks[-1] - 1
+
+
+@step
 def value_of(search: Search, term: int) -> int:
     return term if term >= 0 else search.values[~term]
 

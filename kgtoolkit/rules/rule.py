@@ -50,6 +50,19 @@ def lengths(atoms: Ints) -> Ints:
     return np.add.reduce([relation != NO_ATOM for relation in atoms[:, :, 1].T], dtype=np.int8)
 
 
+def without_repeats(atoms: Ints) -> Ints:
+    """Rows of atoms, with NO_ATOM in place of each that its row has earlier too.
+
+    >>> without_repeats(np.array([[[7, 0, 8], [7, 0, 8]]])).tolist()
+    [[[7, 0, 8], [-1, -1, -1]]]
+    """
+    atoms = atoms.copy()
+    for position in range(1, atoms.shape[1]):
+        is_repeat = (atoms[:, :position] == atoms[:, position, None]).all(axis=2).any(axis=1)
+        atoms[is_repeat, position] = NO_ATOM
+    return atoms
+
+
 def is_allowed(atoms: Ints) -> Mask:
     """As in AMIE, the head is not in the body, and no relation appears four times."""
     head, *body = atoms.transpose(1, 2, 0)

@@ -5,6 +5,7 @@ A name that a syntax would misread is written as a JSON string.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -30,9 +31,18 @@ class Syntax(NamedTuple):
     unsafe_constant: str
 
 
+# Brackets in pairs, as in Paris_(Texas), up to three deep. pyarrow's regular expressions read these too.
+_BRACKETED = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+_BALANCED = rf"(?:[^()]|{_BRACKETED})"  # one piece of a text whose brackets pair up
+_UNBALANCED = rf"^{_BALANCED}*\)|\({_BALANCED}*$"
+
 _UNSAFE = r'^$|^["? ]| $|[\x00-\x1f]|(^| )(&|=>|<=)( |$)'
 OURS = Syntax(
-    ("r", "(", "s", ", ", "o", ")"), " & ", VARIABLES, _UNSAFE + r"|\(|^[=+@'-]", _UNSAFE + r"|, |,\?|\) *(&|=>)"
+    ("r", "(", "s", ", ", "o", ")"),
+    " & ",
+    VARIABLES,
+    _UNSAFE + r"|\(|^[=+@'-]",
+    _UNSAFE + rf"|, |,\?|\) *(&|=>)|{_UNBALANCED}",
 )
 AMIE = Syntax(("s", "  ", "r", "  ", "o"), "  ", VARIABLES, _UNSAFE + "|  ", _UNSAFE + "|  ")
 ANYBURL = Syntax(
@@ -40,19 +50,51 @@ ANYBURL = Syntax(
     ", ",
     tuple("XYABCDEFGHIJKLMN"),
     _UNSAFE + r"|\(|, ",
-    _UNSAFE + "|, |^[A-Z](,|$)|,[A-Z]$|^me_myself_i$",
+    _UNSAFE + f"|, |^[A-Z] *(,|$)|,[A-Z]$|^me_myself_i$|{_UNBALANCED}",
 )
 
 _LONGEST_RULE = 20_000
+_MOST_BRACKETS = 8  # pairs in a relation's name; a bound lets a broken rule fail in linear time
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
-# The groups are atomic, and blanks are taken possessively, so that a broken rule fails in linear time.
-_END = r"(?<! ) *+\) *+(?:&|=>|$)"
-_OUR_ATOM = re.compile(
-    rf" *+(?>({_QUOTED}|[^(]+?)(?<! ) *+\() *+(?>({_QUOTED}|\?\w+|.+?(?=, |,\?))(?= *+,)) *+, *+"
-    rf"({_QUOTED}|\?\w+|[^?].*?)(?={_END}) *+\) *+(&|=>|$)"
-)
 _AMIE_TERM = re.compile(rf"{_QUOTED}(?=  |$)|[^ ]+(?: [^ ]+)*")
-_ANYBURL_ATOM = re.compile(rf"({_QUOTED}|[^(]+)\((?:([A-Z]), ?({_QUOTED}|.+?)|({_QUOTED}|.+?), ?([A-Z]))\)(, | <= ?|$)")
+
+
+class _WrittenAtom(NamedTuple):
+    """The parts of `relation(subject, object)` as they are written, and what joins it to the next atom."""
+
+    relation: str
+    subject: str
+    object: str
+    separator: str
+
+
+def _atom_patterns(variable: str, separator: str) -> list[re.Pattern[str]]:
+    """The readings of `relation(subject, object)`, likeliest first.
+
+    Any name may hold brackets and commas. What shows the atom's own is that one of its ends is a variable.
+    """
+    variable = rf" *+{variable} *+"
+    quoted_name = rf" *+{_QUOTED} *+"
+    # As in Aid_(other): brackets that do not hold an atom's ends.
+    qualifier = rf"\((?!{variable},|{quoted_name},)(?:(?!,{variable}\))[^()]|{_BRACKETED})*+\)"
+    relation = rf"{quoted_name}|(?!{quoted_name}\()[^(]++(?:{qualifier}[^()]*+){{0,{_MOST_BRACKETS}}}"
+    unclosed_relation = rf'(?:(?!\({variable},)[^)"])+?'  # with a bracket that never closes
+
+    def ends(piece: str) -> str:
+        """A variable and, before or after it, another term made of such pieces."""
+        constant = rf"{quoted_name}|{piece}+?"
+        return rf"({variable}),({constant})|({constant}),({variable})"
+
+    readings = [
+        (relation, ends(_BALANCED)),
+        (unclosed_relation, rf"({variable}),({variable})"),
+        (relation, ends(".")),  # The constant has a stray bracket.
+    ]
+    return [re.compile(rf"({name})\((?:{terms})\)({separator})") for name, terms in readings]
+
+
+_OUR_ATOM = _atom_patterns(r"\?\w++", r" *+(?:&|=>|$)")
+_ANYBURL_ATOM = _atom_patterns("[A-Z]", r", | <= ?|$")
 
 
 def quoted(names: Strings, unsafe: str) -> Strings:
@@ -85,21 +127,35 @@ def parse_rule(text: str) -> list[TextAtom]:
     )
 
 
-def _atoms(pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
-    """The groups of matches that follow each other to the end of the text, or else none."""
-    found, position = [], 0
-    while position < len(text) and (match := pattern.match(text, position)):
-        found.append(match.groups())
+def _atoms(readings: list[re.Pattern[str]], text: str) -> list[_WrittenAtom]:
+    """Atoms that follow each other to the end of the text, or else none."""
+    atoms = []
+    position = 0
+    while position < len(text):
+        match = next(filter(None, (reading.match(text, position) for reading in readings)), None)
+        if match is None:
+            return []
+        atom = _WrittenAtom(*(part.strip(" ") for part in match.groups() if part is not None))
+        if not (atom.relation and atom.subject and atom.object):
+            return []
+        atoms.append(atom)
         position = match.end()
-    return found if position == len(text) else []
+    return atoms
 
 
 def _parse_ours(text: str) -> list[TextAtom] | None:
     found = _atoms(_OUR_ATOM, text) if text.endswith(")") and "=>" in text else []
-    if [atom[3] for atom in found] != ["&"] * (len(found) - 2) + ["=>", ""]:
+    if [atom.separator for atom in found] != ["&"] * (len(found) - 2) + ["=>", ""]:
         return None
-    atoms = [(_term(subject), _name(relation), _term(object_)) for relation, subject, object_, _ in found]
-    return [atoms[-1], *atoms[:-1]] if all(Variable in map(type, atom) for atom in atoms) else None
+    if not all(_is_one_term(atom.subject) and _is_one_term(atom.object) for atom in found):
+        return None
+    *body, head = ((_term(atom.subject), _name(atom.relation), _term(atom.object)) for atom in found)
+    return [head, *body]
+
+
+def _is_one_term(text: str) -> bool:
+    """A variable, a name in quotes, or a name with no variable in it, which would show a missing `&` or bracket."""
+    return bool(re.fullmatch(rf"\?\w+|{_QUOTED}", text)) or not re.search(r"^\?|, *+\?", text)
 
 
 def _parse_amie(text: str) -> list[TextAtom] | None:
@@ -112,11 +168,15 @@ def _parse_amie(text: str) -> list[TextAtom] | None:
 
 def _parse_anyburl(text: str) -> list[TextAtom] | None:
     found = _atoms(_ANYBURL_ATOM, text) if " <=" in text else []
-    if not found or found[0][-1].strip() != "<=" or any("<=" in atom[-1] for atom in found[1:]):
+    if not found or found[0].separator != "<=" or any(atom.separator == "<=" for atom in found[1:]):
         return None
+    uses = Counter(term for atom in found for term in (atom.subject, atom.object))
     atoms = []
-    for relation, *terms, _ in found:
-        subject, object_ = terms[:2] if terms[0] else terms[2:]
+    for relation, subject, object_, _ in found:
+        # In actedIn(I,_Robot,Y) either end could be the variable. It is the one that other atoms have too.
+        constant, _, last = f"{subject},{object_}".rpartition(",")
+        if last != object_ and uses[subject] == 1 and uses[last] and isinstance(_anyburl_term(last), Variable):
+            subject, object_ = constant, last
         if "me_myself_i" in (subject, object_):  # AnyBURL's word for the atom's other end
             subject = object_ = subject if object_ == "me_myself_i" else object_
         atoms.append((_anyburl_term(subject), _name(relation), _anyburl_term(object_)))
