@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import oracles
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from strategies import random_graph, small_graphs
 
 import kgtoolkit as kg
 from kgtoolkit.arrays import strings
-from kgtoolkit.rules import deriving, syntax
+from kgtoolkit.rules import deriving, measuring, syntax
 from kgtoolkit.rules.listing import Speller
 from kgtoolkit.rules.rule import A, B
 from kgtoolkit.store.names import Names
@@ -63,6 +63,20 @@ def test_new_facts_equal_the_naive_ones(facts, seed, injective):
         assert row["conflicts_with"] == oracles.conflict(fact, facts)
         assert len(shown) == len(row["grounding"])
         assert shown <= facts and fact[::2] in oracles.predictions(rule.head, rule.body, shown, injective)
+
+
+@given(small_graphs(facts=25), st.booleans())
+def test_rescoring_mined_rules_gives_their_counts_again(facts, injective):
+    rules = kg.mine_rules(facts, injective=injective, **EVERYTHING)
+    assume(len(rules))
+    assert list(kg.rescore_rules(facts, rules, injective=injective)) == list(rules)
+
+
+def test_a_path_through_a_hub_is_measured_without_listing_its_predictions(monkeypatch):
+    facts = [(f"p{n}", "citizenOf", "hub") for n in range(2000)] + [("p0", "knows", "p1"), ("p2", "knows", "nobody")]
+    monkeypatch.delattr(measuring, "for_shares")  # the way that lists them
+    (rule,) = kg.rescore_rules(facts, ["citizenOf(?a, ?c) & citizenOf(?b, ?c) => knows(?a, ?b)"])
+    assert (rule.support, rule.body_size, rule.pca_body_size) == (1, 2000**2, 2 * 2000)
 
 
 def triples(new_facts):

@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 from collections import defaultdict
+from unittest import mock
 
 import numpy as np
 import oracles
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from strategies import random_graph, small_graphs
 
 import kgtoolkit as kg
+from kgtoolkit.rules import bodies
 
 EVERYTHING = {"min_head_coverage": 0, "min_pca_confidence": 0, "min_support": 1, "pruning": "none"}
 SHARES = st.sampled_from(["0", "0.1", "0.25", "0.4", "0.5", "1"])
@@ -51,6 +53,28 @@ def test_miner_equals_brute_force_under_every_option(seed, max_atoms, constants_
         assert counts(mined) == oracles.chosen_rules(everything, facts, *shares, support, pruning)
         assert list(kg.mine_rules(facts, top=3, **options)) == list(mined[:3])
         assert list(kg.mine_rules(facts, head="r1", **options)) == [r for r in mined if r.head.relation == "r1"]
+
+
+@given(small_graphs(), st.sampled_from([3, 4]), st.booleans())
+def test_walking_the_rows_of_a_rare_head_finds_the_same_rules(facts, max_atoms, injective):
+    expected = counts(kg.mine_rules(facts, max_atoms=max_atoms, injective=injective, **EVERYTHING))
+    with mock.patch.object(bodies, "_RARITY", 0):  # Every head is rare.
+        assert counts(kg.mine_rules(facts, max_atoms=max_atoms, injective=injective, **EVERYTHING)) == expected
+
+
+def test_rare_heads_are_not_each_tried_on_all_members_of_a_hub(monkeypatch):
+    facts = [(f"p{n}", relation, "hub") for n in range(2000) for relation in ("citizenOf", f"r{n // 2}")]
+    facts += [(f"p{n}", f"r{n // 2}", f"p{(n + 2) % 2000}") for n in range(2000)]
+    count_pieces = bodies._count_pieces
+    steps = []
+
+    def counting(by_label, links, rows, pieces, *rest):
+        steps.append((pieces.last_row - pieces.first_row) @ (pieces.last_question - pieces.first_question))
+        count_pieces(by_label, links, rows, pieces, *rest)
+
+    monkeypatch.setattr(bodies, "_count_pieces", counting)
+    assert len(kg.mine_rules(facts, min_pca_confidence=0.9))
+    assert sum(steps) < 100 * len(facts)
 
 
 def graph_with_hubs(seed):

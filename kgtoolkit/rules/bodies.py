@@ -2,28 +2,31 @@
 
 All bodies with one opening (`first` and `via`) are counted together, row by row, as in a sparse matrix
 product. A count stops as soon as it passes its limit, which spares most of the work on hubs.
+Where only starts with a rare label count, that label's rows are walked instead of all the opening's.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, changes, distinct_rows
+from ..arrays import Ints, Mask, changes, distinct_rows
 from ..store.index import Adjacency, Index, Rows
 from .compiling import kernel, step
 from .frontiers import END, Frontier, add_link, empty_frontier, reach, union_size
 from .supports import PARALLEL, PATH, Bodies
 from .tasks import Workers
-from .walking import ABSENT, SEARCH_COST, edges, group_count, group_of, groups, position_in
+from .walking import ABSENT, SEARCH_COST, edges, group_count, group_of, group_size, groups, position_in
 
 ANY_LABEL = -1
 _ROW, _TOUCHED = range(2)
 _EDGES_OF_A_PIECE = 100_000
+_RARITY = 256  # A label is rare among an opening's starts if they hold less than one in so many of its edges.
 
 
 class _Pieces(NamedTuple):
-    """Ranges of an opening's rows, and the range of its questions."""
+    """Ranges of the rows that hold an opening's starts, and the range of its questions."""
 
+    first: Ints
     via: Ints
     first_row: Ints
     last_row: Ints
@@ -57,16 +60,20 @@ def count_pairs(index: Index, bodies: Bodies, required: Ints, limit: Ints, injec
 
     A count above its `limit` may be too low, but is above the limit too.
     """
-    columns = [bodies.first, bodies.via, 2 * bodies.second + bodies.shape, required.astype(np.int32)]
-    (first, via, body, required), numbers = distinct_rows(columns)
+    required = required.astype(np.int32)
+    walked = np.where(_is_rare(index, bodies.first, required), required, ANY_LABEL)
+    columns = [bodies.first, bodies.via, walked, 2 * bodies.second + bodies.shape, required]
+    (first, via, walked, body, required), numbers = distinct_rows(columns)
     limits = np.zeros(len(first), np.int64)
     np.maximum.at(limits, numbers, limit)
-    pieces, costs = _cut(index, first, via)
+    pieces, costs = _cut(index, first, via, np.where(walked == ANY_LABEL, first, walked))
 
     def count(start: int, stop: int) -> tuple[slice, Ints]:
         part = _Pieces(*(column[start:stop] for column in pieces))
         own = slice(part.first_question[0], part.last_question[-1])
-        part = _Pieces(*part[:3], part.first_question - own.start, part.last_question - own.start)
+        part = part._replace(
+            first_question=part.first_question - own.start, last_question=part.last_question - own.start
+        )
         answer, following = np.zeros((2, own.stop - own.start), np.int64)
         questions = _Questions(body[own], required[own], limits[own], answer, following)
         scratch = workers.scratch("bodies", lambda: _scratch(index, injective, workers))
@@ -79,12 +86,40 @@ def count_pairs(index: Index, bodies: Bodies, required: Ints, limit: Ints, injec
     return answers[numbers]
 
 
-def _cut(index: Index, first: Ints, via: Ints) -> tuple[_Pieces, Ints]:
-    """Pieces of the sorted questions' openings, small enough to share among threads, and their costs."""
-    starts = np.append(np.flatnonzero(changes(first, via)), len(first))
-    most = min(_EDGES_OF_A_PIECE, index.relation_sizes[first[starts[:-1]] >> 1].sum() // 32 + 1)
-    opening, low, high, costs = index.pieces(first[starts[:-1]], most)
-    return _Pieces(via[starts[opening]], low, high, starts[opening], starts[opening + 1]), costs
+def _is_rare(index: Index, first: Ints, required: Ints) -> Mask:
+    """Whether the entities with the `required` label are few, and have few of the edges of `first`."""
+    row_counts = np.diff(index.first_row)
+    is_rare = (required != ANY_LABEL) & (_RARITY * row_counts[required] < row_counts[first])
+    (first, required), numbers = distinct_rows([first[is_rare], required[is_rare]])
+    edge_counts = np.zeros(len(first), np.int64)
+    _count_edges(index.by_label, index.rows.entities, index.first_row, first, required, edge_counts)
+    is_rare[is_rare] = (_RARITY * edge_counts < index.relation_sizes[first >> 1])[numbers]
+    return is_rare
+
+
+@kernel
+def _count_edges(
+    by_label: Adjacency, entities: Ints, first_row: Ints, first: Ints, required: Ints, counts: Ints
+) -> None:
+    """For each pair of labels, the edges of `first` that leave an entity with the `required` one."""
+    for pair in range(len(first)):
+        for row in range(first_row[required[pair]], first_row[required[pair] + 1]):
+            group = group_of(by_label, entities[row], first[pair])
+            if group != ABSENT:
+                counts[pair] += group_size(by_label, group)
+
+
+def _cut(index: Index, first: Ints, via: Ints, walked: Ints) -> tuple[_Pieces, Ints]:
+    """Pieces of the sorted questions' openings, small enough to share among threads, and their costs.
+
+    `walked` is the label whose rows hold each question's starts.
+    """
+    starts = np.append(np.flatnonzero(changes(first, via, walked)), len(first))
+    labels = walked[starts[:-1]]
+    most = min(_EDGES_OF_A_PIECE, index.relation_sizes[labels >> 1].sum() // 32 + 1)
+    opening, low, high, costs = index.pieces(labels, most)
+    questions = starts[opening]
+    return _Pieces(first[questions], via[questions], low, high, questions, starts[opening + 1]), costs
 
 
 def _scratch(index: Index, injective: bool, workers: Workers) -> _Scratch:
@@ -115,7 +150,12 @@ def _count_pieces(
             if remaining == 0 or scratch.stop[0]:
                 break
             entity = rows.entities[row]
-            middles = reach(by_label, entity, rows.groups[row], pieces.via[piece], scratch.frontier)
+            group = rows.groups[row]
+            if rows.labels[row] != pieces.first[piece]:
+                group = group_of(by_label, entity, pieces.first[piece])
+            if group == ABSENT:
+                continue
+            middles = reach(by_label, entity, group, pieces.via[piece], scratch.frontier)
             if middles:
                 _start_row(by_label, entity, scratch)
                 if shapes & (1 << PARALLEL):

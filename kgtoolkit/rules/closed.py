@@ -66,9 +66,8 @@ def _passing(
     pca_body_size = count_pairs(index, asked, functional, limit, settings.injective, workers)
     rows, pca_body_size = rows[pca_body_size <= limit], pca_body_size[pca_body_size <= limit]
 
-    asked, limit = bodies.rows(rows), settings.largest_body(support[rows])
-    from_b = asked.read_backwards(np.ones(len(rows), bool))
-    asked = asked.read_backwards(index.relation_sizes[from_b.first >> 1] < index.relation_sizes[asked.first >> 1])
+    asked = bodies.rows(rows).from_rarer_end(index)
+    limit = settings.largest_body(support[rows])
     body_size = count_pairs(index, asked, np.full(len(rows), ANY_LABEL), limit, settings.injective, workers)
     passes = body_size <= limit
     return rows[passes], (body_size[passes], pca_body_size[passes])

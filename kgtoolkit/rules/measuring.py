@@ -9,6 +9,7 @@ from ..arrays import Ints, expand_ranges
 from .compiling import kernel
 from .grounding import Search, bind, forget_found, new_search, solve, unbind
 from .rule import Counted, judged_labels
+from .short_rules import are_short, measure_short
 from .tasks import Workers
 from .traits import NO_TRAIT, Traits
 from .walking import ABSENT, group_of, holds
@@ -29,12 +30,22 @@ class Shares(NamedTuple):
 
 
 def measure(traits: Traits, atoms: Ints, injective: bool, threads: int | None) -> Counted:
+    """The rules, in their order, with their counts on the graph."""
+    is_short = are_short(atoms)
+    counts = np.zeros((4, len(atoms)), np.int64)
+    for chosen, measure_them in ((is_short, measure_short), (~is_short, _measure_any)):
+        if chosen.any():
+            counts[:, chosen] = measure_them(traits, atoms[chosen], injective, Workers(threads))[1:]
+    return Counted(atoms, *counts)
+
+
+def _measure_any(traits: Traits, atoms: Ints, injective: bool, workers: Workers) -> Counted:
     def add_up(shares: Shares) -> tuple[int, Ints]:
         low = int(shares.rule.min()) if len(shares.rule) else 0
         return low, np.array([np.bincount(shares.rule - low, counts) for counts in shares[2:]], np.int64)
 
     sums = np.zeros((3, len(atoms)), np.int64)
-    for low, part in for_shares(traits, atoms, atoms[:, 0, 2] >= 0, injective, Workers(threads), add_up):
+    for low, part in for_shares(traits, atoms, atoms[:, 0, 2] >= 0, injective, workers, add_up):
         sums[:, low : low + part.shape[1]] += part
     return Counted(atoms, sums[0], traits.index.relation_sizes[atoms[:, 0, 1]], sums[1], sums[2])
 

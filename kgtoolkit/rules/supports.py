@@ -43,6 +43,11 @@ class Bodies(NamedTuple):
         first, via, second = (np.where(where, new, old) for new, old in zip(turned, self[1:], strict=True))
         return Bodies(self.shape, first, np.where(self.via == NO_LABEL, NO_LABEL, via), second)
 
+    def from_rarer_end(self, index: Index) -> "Bodies":
+        """The same bodies, each read from the end whose first relation has fewer facts."""
+        from_b = self.read_backwards(np.ones(len(self.first), bool))
+        return self.read_backwards(index.relation_sizes[from_b.first >> 1] < index.relation_sizes[self.first >> 1])
+
 
 class Wanted(NamedTuple):
     """Which bodies to count."""
