@@ -24,13 +24,20 @@ def form_groups(
         barred[one].add(other)
         barred[other].add(one)
     likely = sorted((pair for pair, score in scores.items() if score >= LIKELY), key=lambda pair: -scores[pair])
-    group_of: dict[int, list[int]] = {}
+    group_of: dict[int, set[int]] = {}
+    refused: set[tuple[int, ...]] = set()
     for pair, is_accepted in [*((pair, True) for pair in accepted), *((pair, False) for pair in likely)]:
-        ones, others = (group_of.setdefault(member, [member]) for member in pair)
-        if ones is others or any(not barred[one].isdisjoint(others) for one in ones):
+        # Only the smaller group is walked, so that a long chain of accepted pairs costs no more than its length.
+        smaller, larger = sorted((group_of.setdefault(member, {member}) for member in pair), key=len)
+        attempt = next(iter(smaller)), len(smaller), next(iter(larger)), len(larger)  # Groups only ever grow.
+        if smaller is larger or attempt in refused:
             continue
-        between = (scores.get((one, other)) or scores.get((other, one), 0) for one in ones for other in others)
-        if is_accepted or sum(between) >= LIKELY * len(ones) * len(others):
-            ones += others
-            group_of.update(dict.fromkeys(others, ones))
-    return sorted(sorted(group) for member, group in group_of.items() if len(group) > 1 and member == group[0])
+        is_barred = any(not barred[member].isdisjoint(larger) for member in smaller)
+        between = (scores.get((one, other)) or scores.get((other, one), 0) for one in smaller for other in larger)
+        if not is_barred and (is_accepted or sum(between) >= LIKELY * len(smaller) * len(larger)):
+            larger |= smaller
+            group_of.update(dict.fromkeys(smaller, larger))
+        else:
+            refused.add(attempt)
+    groups = {id(group): group for group in group_of.values() if len(group) > 1}
+    return sorted(map(sorted, groups.values()))

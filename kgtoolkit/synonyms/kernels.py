@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Floats, Ints, Mask, starts_of
-from ..rules.compiling import kernel
+from ..rules.compiling import kernel, step
 
 
 class Profiles(NamedTuple):
@@ -101,33 +101,100 @@ def compare_profiles(profiles: Profiles, firsts: Ints, seconds: Ints, sums: Floa
             sums[pair, column] = found[column]
 
 
+@step
+def _skip_below(values: Ints, position: int, end: int, wanted: int) -> int:
+    """The first position before `end` whose value is at least `wanted`, or `end`. The values are sorted.
+
+    Strides double, so that the long list of a hub is not read through for each short list that it meets.
+    """
+    stride = 1
+    while position < end and values[position] < wanted:
+        if position + stride < end and values[position + stride] < wanted:
+            position += stride
+            stride *= 2
+        else:
+            position += 1
+            stride = 1
+    return position
+
+
+@step
+def _next_common(values: Ints, i: int, i_end: int, j: int, j_end: int) -> tuple[int, int]:
+    """The next positions in two sorted ranges that hold one value, or else the two ends."""
+    while i < i_end and j < j_end:
+        if values[i] == values[j]:
+            return i, j
+        if values[i] < values[j]:
+            i = _skip_below(values, i + 1, i_end, values[j])
+        else:
+            j = _skip_below(values, j + 1, j_end, values[i])
+    return i_end, j_end
+
+
+@step
+def _count_common_targets(edges: Edges, row: int, other_row: int) -> int:
+    i_end, j_end = edges.last_target[row], edges.last_target[other_row]
+    i, j = _next_common(edges.targets, edges.first_target[row], i_end, edges.first_target[other_row], j_end)
+    count = 0
+    while i < i_end:
+        count += 1
+        i, j = _next_common(edges.targets, i + 1, i_end, j + 1, j_end)
+    return count
+
+
 @kernel
 def meet(edges: Edges, firsts: Ints, seconds: Ints, counts: Floats, examples: Ints) -> None:
     """Fills a row of `counts` as in `Meeting`, and one of `examples` with two rows that agree and two that clash."""
     for pair in range(len(firsts)):
+        i, i_end = edges.first_row[firsts[pair]], edges.first_row[firsts[pair] + 1]
         j, j_end = edges.first_row[seconds[pair]], edges.first_row[seconds[pair] + 1]
-        for i in range(edges.first_row[firsts[pair]], edges.first_row[firsts[pair] + 1]):
-            stride = 1
-            while j < j_end and edges.sources[j] < edges.sources[i]:  # Doubling strides pass a long label quickly.
-                if j + stride < j_end and edges.sources[j + stride] < edges.sources[i]:
-                    j, stride = j + stride, 2 * stride
-                else:
-                    j, stride = j + 1, 1
-            if j == j_end:
-                break
-            if edges.sources[j] != edges.sources[i]:
-                continue
-            mine, theirs, common = edges.first_target[i], edges.first_target[j], 0
-            x_facts, y_facts = edges.last_target[i] - mine, edges.last_target[j] - theirs
-            while mine < edges.last_target[i] and theirs < edges.last_target[j]:
-                x, y = edges.targets[mine], edges.targets[theirs]
-                mine, theirs, common = mine + (x <= y), theirs + (y <= x), common + (x == y)
+        i, j = _next_common(edges.sources, i, i_end, j, j_end)
+        while i < i_end:
+            common = _count_common_targets(edges, i, j)
+            x_facts = edges.last_target[i] - edges.first_target[i]
+            y_facts = edges.last_target[j] - edges.first_target[j]
             found = 1, min(common, 1), common, x_facts, y_facts, x_facts * y_facts
             for column in range(len(found)):
                 counts[pair, column] += found[column]
             column = 0 if common else 2
             if examples[pair, column] < 0:
                 examples[pair, column], examples[pair, column + 1] = i, j
+            i, j = _next_common(edges.sources, i + 1, i_end, j + 1, j_end)
+
+
+class _Rows(NamedTuple):
+    """A sparse table as kernels read it."""
+
+    first: Ints  # (rows + 1,)
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, table: sparse.csr_array) -> "_Rows":
+        return cls(table.indptr.astype(np.int64), table.indices.astype(np.int64), table.data.astype(float))
+
+
+@kernel
+def _add_products(left: _Rows, right: _Rows, rows: Ints, columns: Ints, sums: Floats) -> None:
+    for entry in range(len(rows)):
+        for link in range(left.first[rows[entry]], left.first[rows[entry] + 1]):
+            middle = left.columns[link]
+            end = right.first[middle + 1]
+            position = _skip_below(right.columns, right.first[middle], end, columns[entry])
+            if position < end and right.columns[position] == columns[entry]:
+                sums[entry] += left.values[link] * right.values[position]
+
+
+def product_entries(left: sparse.csr_array, right: sparse.csr_array, rows: Ints, columns: Ints) -> Floats:
+    """`(left @ right)[rows, columns]` without the whole product, which one long row of `right` can make dense.
+
+    >>> table = sparse.csr_array([[1, 2], [0, 3]])
+    >>> product_entries(table, table, np.array([0, 1]), np.array([1, 0])).tolist()
+    [8.0, 0.0]
+    """
+    sums = np.zeros(len(rows))
+    _add_products(_Rows.of(left), _Rows.of(right.sorted_indices()), rows, columns, sums)
+    return sums
 
 
 @kernel

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..parallel import in_order
-from .candidates import entries
 from .kernels import Likeness, Meeting, Profiles, compare_profiles, meet
 from .usage import Usage
 
@@ -50,11 +49,13 @@ def measure(usage: Usage, first: Ints, second: Ints) -> Measures:
 
     x_size, y_size = usage.sizes[first], usage.sizes[second]
     found |= {"x_size": np.log(np.minimum(x_size, 2000)) / 5, "size_ratio": np.sqrt(x_size / y_size)}
-    common, against = (entries(usage.common_facts, first, second ^ turn) for turn in (0, 1))
+    common, against = (meeting(usage, first, second ^ turn)[0].facts for turn in (0, 1))
     found |= {"x_contained": common / x_size, "y_contained": common / y_size}
     found["against"] = np.sqrt(against / x_size)
+    forwards = np.arange(0, len(usage.sizes), 2)
+    symmetric_facts = meeting(usage, forwards, forwards + 1)[0].facts
     for side, label, size in (("x", first, x_size), ("y", second, y_size)):
-        found[f"{side}_symmetry"] = np.sqrt(entries(usage.common_facts, label, label ^ 1) / size)
+        found[f"{side}_symmetry"] = np.sqrt(symmetric_facts[label >> 1] / size)
 
     likenesses = [values for name, values in found.items() if name.endswith("_cosine")]
     overall = np.mean(likenesses, axis=0)

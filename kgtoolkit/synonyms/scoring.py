@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.special import betaln, expit
 
 from ..arrays import Floats, Ints, Mask, changes
-from .candidates import candidate_pairs, entries, oriented
-from .kernels import Meeting, largest_per_row
+from .candidates import candidate_pairs, oriented
+from .kernels import Meeting, largest_per_row, product_entries
 from .measures import measure, meeting
 from .network import log_odds
 from .usage import Usage
@@ -110,8 +110,8 @@ def _evidence(first: Ints, second: Ints, shared: _Shared, alike: Floats, twin: F
 
     def through(links: Floats, values: Floats) -> Floats:
         """Sums, over third properties, of the link to one of the pair times the value with the other."""
-        product = (largest_per_row(table(links), _LINKS) @ table(values)).sorted_indices()
-        return (entries(product, *ends) + entries(product, *ends[::-1])) * is_direct
+        tables = largest_per_row(table(links), _LINKS), table(values)
+        return (product_entries(*tables, *ends) + product_entries(*tables, *ends[::-1])) * is_direct
 
     links, weight = expit(total(agreeing, subjects)) ** 4, np.minimum(0.5, _BORROWED_SUBJECTS / (subjects + 1))
     found = total(agreeing + through(links, weight * agreeing), subjects + through(links, weight * subjects))

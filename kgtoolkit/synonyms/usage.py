@@ -29,6 +29,7 @@ SAMPLE = 600  # facts of a label that its profiles are drawn from
 _RAREST = 0.02  # share of those that a trait must reach
 _TRAITS_PER_TERM = 16
 _LABELS_AT_ONCE = 512
+_LABELS_PER_FACT = 128  # that are all compared with each other
 _TYPES = ("rdf:type", WELL_KNOWN_PREFIXES["rdf"] + "type")
 
 
@@ -102,11 +103,19 @@ class Usage:
 
     @cached_property
     def common_facts(self) -> sparse.csr_array:
-        """(labels, labels), for the labels that have a fact in common."""
+        """(labels, labels): how many facts two labels have in common, for finding candidates.
+
+        Where very many labels join the same two terms, each is counted only with a batch of the others.
+        """
         pairs = self.index.by_neighbour
-        shape = len(pairs.keys), len(self.sizes)
-        holds = sparse.csr_array((np.ones(len(pairs.members), np.float32), pairs.members, pairs.first_member), shape)
-        holds = holds[np.flatnonzero(np.diff(pairs.first_member) > 1)]
+        label_counts = np.diff(pairs.first_member)
+        crowded = np.flatnonzero(label_counts > _LABELS_PER_FACT)
+        owner, batch = expand_ranges(np.ones_like(crowded), -(-label_counts[crowded] // _LABELS_PER_FACT))
+        cuts = pairs.first_member[crowded[owner]] + batch * _LABELS_PER_FACT
+        starts = np.insert(pairs.first_member, crowded[owner] + 1, cuts)
+        shape = len(starts) - 1, len(self.sizes)
+        holds = sparse.csr_array((np.ones(len(pairs.members), np.float32), pairs.members, starts), shape)
+        holds = holds[np.flatnonzero(np.diff(starts) > 1)]
         return (holds.T @ holds).tocsr().sorted_indices()
 
     @cached_property
