@@ -19,6 +19,8 @@ from .wording import Wording
 
 _RULES, _EXAMPLES, _VALUES, _LONGEST = 3, 3, 3, 120
 _ENDS = ("subjects", "objects")
+_ALIKE = 0.5  # the similarity from which it speaks for a pair
+_UNLIKE = 0.2  # and below which against
 
 Record = dict[str, Any]
 
@@ -82,38 +84,53 @@ class Witness:
         remarks += self._rules(records, first, second)
         for record, a, b, found in zip(records, first.tolist(), second.tolist(), rows.tolist(), strict=True):
             record["supporting"] = list(self._supporting(record, a, b, found[0]))
-            record["against"] = list(self._against(record, *found[2:]))
+            record["against"] = list(self._against(record, a, b, *found[2:]))
         for number, remark in remarks:
             records[number]["against"].append(remark)
         return records
 
     def _supporting(self, record: Record, a: int, b: int, row: int) -> Iterator[str]:
+        is_inverse = bool(b & 1)
         if agreeing := record["agreeing_subjects"]:
-            shared, subject = counted(record["shared_subjects"], "shared subject"), self._usage.edges.sources[row]
-            yield f"They agree on {agreeing:,} of {shared}, such as {self._shown(subject)}."
+            subject = self._shown(self._usage.edges.sources[row])
+            yield f"They agree on {agreeing:,} of {_shared_subjects(record, is_inverse)}, such as {subject}."
             common, sizes = record["common_facts"], self._usage.sizes
-            facts = counted(common, "fact") + (" with B read backwards" if b & 1 else "")
+            facts = counted(common, "fact") + (" with B read backwards" if is_inverse else "")
             yield f"They share {facts}: {common / sizes[a]:.0%} of A's and {common / sizes[b]:.0%} of B's."
-        for what in ("name", "subject", "object"):
-            if (similarity := record[f"{what}_similarity"]) >= 0.5:
-                yield f"Their {what}s are alike ({similarity:.2f})."
+        if (similarity := record["name_similarity"]) >= _ALIKE:
+            yield f"Their names are alike ({similarity:.2f})."
+        for ends, similarity in _compared_ends(record, is_inverse):
+            if similarity >= _ALIKE:
+                yield f"{ends} are alike ({similarity:.2f})."
 
-    def _against(self, record: Record, row_a: int, row_b: int) -> Iterator[str]:
+    def _against(self, record: Record, a: int, b: int, row_a: int, row_b: int) -> Iterator[str]:
+        is_inverse = bool(b & 1)
         if clashing := record["shared_subjects"] - record["agreeing_subjects"]:
-            subject, shared = self._usage.edges.sources[row_a], counted(record["shared_subjects"], "shared subject")
-            values = f"A gives {self._values(row_a)} and B gives {self._values(row_b)}"
-            yield f"They clash on {clashing:,} of {shared}. For {self._shown(subject)}, {values}."
+            clash = self._inverse_clash(a, row_a, row_b) if is_inverse else self._clash(a, b, row_a)
+            yield f"They clash on {clashing:,} of {_shared_subjects(record, is_inverse)}. {clash}"
         elif not record["shared_subjects"]:
-            yield "No subject has both, so no fact confirms the pair."
-        for what in ("subject", "object"):
-            if (similarity := record[f"{what}_similarity"]) < 0.2:
-                yield f"Their {what}s have little in common ({similarity:.2f})."
+            nobody = "No subject of A is an object of B" if is_inverse else "No subject has both"
+            yield f"{nobody}, so no fact confirms the pair."
+        for ends, similarity in _compared_ends(record, is_inverse):
+            if similarity < _UNLIKE:
+                yield f"{ends} have little in common ({similarity:.2f})."
 
-    def _values(self, row: int) -> str:
+    def _clash(self, a: int, b: int, row_a: int) -> str:
+        subject = self._usage.edges.sources[row_a]
+        values_a, values_b = (self._listed(self._usage.stated_objects(subject, label >> 1)) for label in (a, b))
+        return f"For {self._shown(subject)}, A gives {values_a} and B gives {values_b}."
+
+    def _inverse_clash(self, a: int, row_a: int, row_b: int) -> str:
+        """The entity is a subject of A's facts and the object of B's."""
         edges = self._usage.edges
-        targets = edges.targets[edges.first_target[row] : edges.last_target[row]]
-        more = f" and {len(targets) - _VALUES} more" if len(targets) > _VALUES else ""
-        return ", ".join(map(self._shown, targets[:_VALUES].tolist())) + more
+        entity = edges.sources[row_a]
+        objects_a = self._listed(self._usage.stated_objects(entity, a >> 1))
+        subjects_b = self._listed(edges.targets[edges.first_target[row_b] : edges.last_target[row_b]])
+        return f"For {self._shown(entity)}, A gives {objects_a}. For {subjects_b}, B gives {self._shown(entity)}."
+
+    def _listed(self, terms: Ints) -> str:
+        more = f" and {len(terms) - _VALUES} more" if len(terms) > _VALUES else ""
+        return ", ".join(map(self._shown, terms[:_VALUES].tolist())) + more
 
     def _differences(self, sums: dict[str, Any], first: Ints, second: Ints, end: str) -> list[tuple[int, str]]:
         """For each pair, the trait that most sets its subjects, or its objects, apart."""
@@ -129,7 +146,9 @@ class Witness:
             found = pairs, traits, entries(shares, first[pairs], traits), entries(shares, second[pairs], traits)
             for number, trait, a, b in zip(*(column.tolist() for column in found), strict=True):
                 a_text, b_text = (f"{share:.0%}" if share else "hardly any" for share in (a, b))
-                remarks.append((number, f"Of A's {end}, {a_text} {self._trait(view, trait)}; of B's, {b_text}."))
+                end_b = _ENDS[second[number] & 1]
+                of_b = "of B's" if end_b == end else f"of B's {end_b}"
+                remarks.append((number, f"Of A's {end}, {a_text} {self._trait(view, trait)}; {of_b}, {b_text}."))
         return remarks
 
     def _trait(self, view: str, trait: int) -> str:
@@ -156,7 +175,8 @@ class Witness:
             lone = _first_few(pair, lone[~(atoms[own[lone], 1:, 1, None] == ends[:, None]).any(axis=(1, 2))], 1)
             bodies, coverages = speller.conjunctions(atoms[own[lone], 1:]).to_pylist(), definitions.coverage[own[lone]]
             for number, body, coverage in zip(pair[lone].tolist(), bodies, coverages.tolist(), strict=True):
-                remark = f"{body} covers {coverage:.0%} of {sides[0]}'s facts, but is no rule for {sides[1]}."
+                lacking = f"{sides[1]} read backwards" if second[number] & 1 else sides[1]
+                remark = f"{body} covers {coverage:.0%} of {sides[0]}'s facts, but is no rule for {lacking}."
                 remarks.append((number, remark))
         return remarks
 
@@ -170,6 +190,20 @@ class Witness:
         text, _, datatype = literal.rpartition("^^<") if literal.endswith(">") else (literal, "", "")
         text = text if len(text) <= _LONGEST else f'{text[:_LONGEST]}..."'
         return f"{text}^^{Prefixes().shorten(datatype[:-1])}" if datatype else text
+
+
+def _shared_subjects(record: Record, is_inverse: bool) -> str:
+    if is_inverse:
+        return counted(
+            record["shared_subjects"], "subject of A that is an object of B", "subjects of A that are objects of B"
+        )
+    return counted(record["shared_subjects"], "shared subject")
+
+
+def _compared_ends(record: Record, is_inverse: bool) -> Iterator[tuple[str, float]]:
+    """What is compared with A's subjects and with A's objects, in words, and how alike it is."""
+    for end, other in (("subject", "object"), ("object", "subject")):
+        yield f"A's {end}s and B's {other}s" if is_inverse else f"Their {end}s", record[f"{end}_similarity"]
 
 
 def _first_few(pair: Ints, rows: Ints, count: int) -> Ints:

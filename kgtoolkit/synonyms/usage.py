@@ -82,6 +82,20 @@ class Usage:
         subject, object_ = (column[self._by_relation[position]] for column in (self.graph.facts.subject, self._objects))
         return owner, subject, object_
 
+    def stated_objects(self, subject: int, relation: int) -> Ints:
+        """The terms that a subject has under a relation, as the graph spells them. `index` has one spelling of each."""
+        keys, objects = self._objects_by_slot
+        key = int(subject) * len(self.graph.relations) + relation
+        return objects[keys.searchsorted(key) : keys.searchsorted(key + 1)]
+
+    @cached_property
+    def _objects_by_slot(self) -> tuple[Ints, Ints]:
+        """Of the distinct facts in order: one number for the subject and the relation, and the object's term."""
+        subject, relation, objects = sort_rows(
+            [ids[self._is_distinct] for ids in (*self.graph.facts[:2], self._objects)]
+        )
+        return subject.astype(np.int64) * len(self.graph.relations) + relation, objects
+
     @cached_property
     def _is_distinct(self) -> Mask:
         return self._wanted & changes(*self.graph.facts[:3])
