@@ -245,3 +245,27 @@ def test_a_degenerate_graph_gives_every_output(facts, method, tmp_path):
         assert (tmp_path / name).stat().st_size
     if len(facts) > 1:
         assert "Jaccard 0.000" in pairs.explain(facts[0][1], facts[-1][1]).summary()
+
+
+def test_explain_in_a_pipe_shows_all_of_the_evidence(example, run):
+    explained = kg.find_synonyms(example).explain("bornIn", "livesIn")
+    arguments = "synonyms", "--kg", "example", "--explain", "bornIn", "livesIn"
+    piped = run(*arguments).stdout
+    as_rows = run(*arguments, "--format", "tsv")
+    for shown in (piped, as_rows.stderr, repr(explained), explained._repr_html_()):
+        assert "They clash on" in shown
+    assert len(as_rows.stdout.splitlines()) == 1 + len(explained)
+    assert all(row["body"] in piped for row in explained.table(short=True).to_pylist())
+
+
+@pytest.mark.parametrize("option, value", [("top", 1), ("min_score", 0.99), ("property", "granddad")])
+def test_python_and_the_command_refuse_groups_of_some_pairs(example, run, option, value):
+    with pytest.raises(kg.OptionError) as refusal:
+        kg.find_synonyms(example, **{option: value}).groups()
+    flag = f"--{option.replace('_', '-')}"
+    assert str(refusal.value) in run("synonyms", "--kg", "example", "--groups", flag, value, status=2).stderr
+
+
+def test_definitions_cannot_be_cut_down_to_some_heads(example):
+    with pytest.raises(kg.OptionError, match="give `property`"):
+        kg.find_synonyms(example, head="granddad")

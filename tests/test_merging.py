@@ -151,3 +151,32 @@ def test_any_file_gives_a_merge_or_our_own_error(tmp_path_factory, edits):
         assert 3 <= len(kg.merge(GRAPH, path, accept_from=0.5).graph) <= len(GRAPH)
     except kg.KGToolkitError as error:
         assert str(error).endswith((".", "?"))
+
+
+@pytest.mark.parametrize("value", ["250", "-1.5", "2001-02-03"])
+def test_a_tables_number_or_date_does_not_become_a_subject(value):
+    facts = [(person, "worksFor", "Acme") for person in ("Ada", "Bo", "Cy")]
+    merged = kg.merge(
+        [*facts, ("Acme", "employs", "Di"), ("Acme", "employs", value)], [("employs", "worksFor", "inverse")]
+    )
+    assert facts_of(merged.graph) == {*facts, ("Di", "worksFor", "Acme"), ("Acme", "employs", value)}
+    assert [(row["change"], row["facts"]) for row in merged] == [("flipped", 1), ("left", 1)]
+
+
+@pytest.mark.parametrize("sign", [("1002", "placedBy", "Bo"), ("1001", "holds", "tea")], ids=["its form", "itself"])
+def test_a_number_that_names_an_entity_is_flipped(sign):
+    facts = [("first", "placedBy", "Bo"), ("second", "placedBy", "Bo"), sign]
+    merged = kg.merge([*facts, ("Ada", "placed", "1001")], [("placed", "placedBy", "inverse")])
+    assert facts_of(merged.graph) == {*facts, ("1001", "placedBy", "Ada")}
+
+
+def test_python_refuses_what_it_would_ignore():
+    with pytest.raises(kg.OptionError, match="needs decisions"):
+        kg.merge(GRAPH, None)
+    with pytest.raises(kg.OptionError, match="accept_from goes with a file"):
+        kg.merge(GRAPH, [(P, Q)], accept_from=0.5)
+
+
+def test_a_name_that_fits_two_properties_is_refused():
+    with pytest.raises(kg.InputError, match="Decision 1: 'p' could be any of"):
+        kg.merge([*GRAPH, ("a", "http://other.test/p", "b")], [("p", "q")])

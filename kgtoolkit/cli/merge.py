@@ -29,19 +29,22 @@ def merge(output: str | None = None, dry_run: bool = False, base: str | None = N
     """Rewrite a graph so that each accepted group of synonyms uses one property."""
     if output is None and not dry_run:
         raise click.UsageError("Give --output FILE for the new graph, or --dry-run to see the changes.")
+    from pathlib import Path
+
     from ..progress import counted, note
     from ..reading.writing import check_graph_target, save
     from ..synonyms import merging
     from .output import Output
 
-    if output is not None:
-        check_graph_target(output)
+    target = None if output is None else Path(output).expanduser()
+    if target is not None:
+        check_graph_target(target)
     listing = Output.chosen(options)
     graph = shared.load_graph(options)
     merged = merging.merge(graph, **shared.take_options(options, "decisions", "accept_from"))
-    if output is None or dry_run:
+    if target is None or dry_run:
         note("This was a dry run: nothing is written.")
     else:
-        save(merged.graph, output, base=base)
-        note(f"Wrote {counted(len(merged.graph), 'fact')} to {output}.")
+        save(merged.graph, target, base=base)
+        note(f"Wrote {counted(len(merged.graph), 'fact')} to {target}.")
     listing.write(merged)

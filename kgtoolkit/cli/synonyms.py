@@ -1,16 +1,21 @@
 """`kgtool synonyms`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from . import options as shared
 from .options import option
 
+if TYPE_CHECKING:
+    from ..synonyms.pairs import Explanation
+    from .output import Output
+
 
 @click.command(
     cls=shared.Command,
-    epilog="--output also takes .html (a page for reviewing the pairs), .sssom.tsv and .ttl (OWL axioms).",
+    epilog="--output also takes .html (a page for reviewing the pairs), .sssom.tsv and .ttl (OWL axioms "
+    "for the pairs that --decisions accept, and for those that reach a --min-score that you give).",
 )
 @shared.reading()
 @shared.group(
@@ -40,10 +45,16 @@ def synonyms(explain: tuple[str, str] | None = None, groups: bool = False, **opt
     from ..progress import silence
     from ..synonyms.exporting import writer_for
     from ..synonyms.finding import find_synonyms
+    from ..synonyms.pairs import Selection
     from .output import Output
 
-    if groups and (explain or options.keys() & {"top", "min_score", "property"}):
-        raise click.UsageError("--groups lists all groups, so it takes no --explain, --top, --min-score or --property.")
+    if groups and explain:
+        raise click.UsageError("Give --groups or --explain, not both.")
+    if groups:
+        Selection(options.get("top"), options.get("min_score"), options.get("property")).check_for_groups()
+    if "output" in options:
+        options["output"] = Path(options["output"]).expanduser()
+    is_format_chosen = "format" in options or "output" in options
     export = options.pop("output") if "output" in options and writer_for(options["output"]) else None
     if export is not None:
         if explain or groups or "format" in options:
@@ -63,4 +74,18 @@ def synonyms(explain: tuple[str, str] | None = None, groups: bool = False, **opt
         first, second = (graph.relations[graph.relations.find(typed)] for typed in explain)
         with silence():  # The notes would be about a list that is not shown.
             found = find_synonyms(graph, **options).explain(first, second)
-        output.write(found, document=found.pair | {"evidence": found.records()}, title=found.summary())
+        _write_explanation(found, output, is_format_chosen=is_format_chosen)
+
+
+def _write_explanation(found: "Explanation", output: "Output", *, is_format_chosen: bool) -> None:
+    """Most of an explanation is text, which a pipe gets too. Rows and columns hold only its rule bodies."""
+    from dataclasses import replace
+
+    from ..progress import note
+
+    if not is_format_chosen and output.format != "table":
+        output = replace(output, format="table", rows_shown=len(found))
+    if output.format not in ("table", "json"):
+        for line in filter(None, found.summary().split("\n")):
+            note(line)
+    output.write(found, document=found.pair | {"evidence": found.records()}, title=found.summary())

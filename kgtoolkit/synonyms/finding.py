@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Ints, Mask, row_keys
-from ..errors import require_choice, require_range
+from ..errors import OptionError, require_choice, require_range
 from ..progress import counted, note, task
 from ..reading.load import as_graph
 from ..rules.settings import MiningSettings
 from .decisions import Decisions, as_decisions
-from .pairs import Findings, Pairs
+from .pairs import Findings, Pairs, Selection
 from .scoring import Scored, score_pairs
 from .usage import Usage
 from .wording import Wording
@@ -34,17 +34,18 @@ def find_synonyms(
 
     `method="rulealign"` ranks by the Jaccard coefficient of the two definitions alone, as Kalo, Mennicke, Ehler and
     Balke (2020) do. Only properties with at least `min_facts` facts are paired, and only with `property` if that is
-    given. Pairs that the `decisions` settle are left out. The other options are those of `mine_rules`, with the
-    paper's thresholds as defaults.
+    given. Pairs that the `decisions` settle are left out. The other options are those of `mine_rules` but `head`,
+    with the paper's thresholds as defaults.
 
     >>> pair = find_synonyms("example", property="granddad")[0]
     >>> pair["property_a"], pair["property_b"], pair["kind"], pair["jaccard"]
     ('granddad', 'grandfather', 'equivalent', 1.0)
     """
     require_choice("method", method, _MIN_SCORES)
-    require_range("top", top, 1)
-    require_range("min_score", min_score, 0, 1)
     require_range("min_facts", min_facts, 0)
+    selection = Selection(top, min_score, property)
+    if "head" in mining:
+        raise OptionError("Synonyms need the rules of every head. For the pairs of one property, give `property`.")
     settings, graph = MiningSettings(**PAPER_THRESHOLDS | mining), as_graph(graph)
     chosen = None if property is None else graph.relations.find(property)
     decided = as_decisions(decisions, graph.relations)
@@ -63,7 +64,7 @@ def find_synonyms(
     rows = np.flatnonzero(is_open & (scored.score >= least))
     if not len(rows):
         _note_why_empty(findings, is_open, chosen, least, min_facts)
-    return Pairs(findings, rows[:top], is_chosen=top is not None or min_score is not None)
+    return Pairs(findings, rows[:top], selection)
 
 
 def _combined(usage: Usage, wording: Wording, eligible: Mask) -> tuple[Scored, Ints]:

@@ -2,19 +2,22 @@
 
 import dataclasses
 from collections import defaultdict
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..arrays import Ints, Mask, changes, distinct_rows, first_rows, strings, take, to_arrow
-from ..errors import InputError, JobError, require_range
+from ..errors import InputError, JobError, OptionError, require_range
 from ..progress import counted, note
 from ..reading.load import as_graph
 from ..results import Table
 from ..store.graph import Facts, Graph
 from ..store.names import Names
-from .decisions import INVERSE, SUBPROPERTY, Decision, Decisions, as_decisions
+from .decisions import INVERSE, Decision, Decisions, as_decisions
+
+_OTHER_VALUES = 100  # that a clash lists. In a large group, all of them for each property would be quadratic.
 
 
 class Plan(NamedTuple):
@@ -34,7 +37,8 @@ def merge(graph: Any, decisions: Any, *, accept_from: float | None = None) -> Me
     """Rewrite each accepted group to its largest property, unless the decisions name another.
 
     `decisions` is an SSSOM file, or tuples of two properties and, optionally, their kind, whether they are
-    accepted, and the one to keep. Inverses are flipped and sub-properties stay. The given graph is not changed.
+    accepted, and the one to keep. Inverses are flipped, but for facts whose object is a literal, or a table's number
+    or date. Sub-properties stay. The given graph is not changed.
     Suggestions that nobody has reviewed are left alone, unless they score at least `accept_from`.
 
     >>> merged = merge([("Ada", "knows", "Bo"), ("Bo", "knows", "Cy"), ("Cy", "met", "Di")], [("met", "knows")])
@@ -42,13 +46,16 @@ def merge(graph: Any, decisions: Any, *, accept_from: float | None = None) -> Me
     ('met', 'knows', <Graph: 3 facts, 4 entities, 1 relation, 0 timestamps>)
     """
     require_range("accept_from", accept_from, 0, 1)
+    if decisions is None:
+        raise OptionError("merge needs decisions: an SSSOM file, or tuples of two properties.")
     graph = as_graph(graph)
     decided = as_decisions(decisions, graph.relations, accept_from=accept_from)
     _check_usable(decided, graph.relations)
-    plan, old = _plan(decided.made, graph), graph.facts
+    plan = _plan(decided, graph)
+    old = graph.facts
 
     flips = plan.is_flipped[old.relation]
-    stays = flips & (old.object < 0)  # A literal cannot be a subject.
+    stays = flips & _has_value(graph, plan)  # A value cannot be a subject.
     flips &= ~stays
     new = old._replace(
         subject=np.where(flips, old.object, old.subject),
@@ -81,37 +88,65 @@ def _check_usable(decided: Decisions, relations: Names) -> None:
         raise InputError("The graph has none of the properties that the decisions name. Are they for another graph?")
 
 
-def _plan(decisions: tuple[Decision, ...], graph: Graph) -> Plan:
-    names, sizes = graph.relations, graph.relation_sizes()
+def _has_value(graph: Graph, plan: Plan) -> Mask:
+    """Marks the facts whose object is a literal and, among those to be flipped, a table's plain number or date.
+
+    Such a cell names an entity, though, if it is a subject somewhere, or if the kept property has subjects of its form.
+    """
+    facts = graph.facts
+    has_value = facts.object < 0
+    is_subject = np.zeros(len(graph.entities), bool)
+    is_subject[facts.subject] = True
+    rows = np.flatnonzero(plan.is_flipped[facts.relation] & ~has_value)
+    rows = rows[~is_subject[facts.object[rows]]]
+    if len(rows):
+        from .values import DATE, NUMBER, value_forms  # It brings scipy, which most merges do not need.
+
+        forms = value_forms(graph.entities.texts)
+        for form in (NUMBER, DATE):
+            takes_form = np.zeros(len(graph.relations), bool)
+            takes_form[plan.into[facts.relation[(forms[facts.subject] == form) & ~plan.is_flipped[facts.relation]]]] = (
+                True
+            )
+            has_value[rows] |= (forms[facts.object[rows]] == form) & ~takes_form[plan.into[facts.relation[rows]]]
+    return has_value
+
+
+def _plan(decided: Decisions, graph: Graph) -> Plan:
+    names = graph.relations
+    sizes = graph.relation_sizes()
     ids = {name: number for number, name in enumerate(names)}
-    joining = [decision for decision in decisions if decision.accepted and decision.kind != SUBPROPERTY]
     links: dict[str, list[tuple[str, bool]]] = defaultdict(list)
-    for first, second, kind, *_ in joining:
+    for first, second, kind, *_ in decided.joining():
         links[first].append((second, kind == INVERSE))
         links[second].append((first, kind == INVERSE))
-    joined = {decision.pair for decision in joining}
-    apart = [d for d in decisions if (d.kind == SUBPROPERTY if d.accepted else d.pair not in joined)]
+    kept = {decision.keep for decision in decided.joining()}
+    apart: dict[str, list[Decision]] = defaultdict(list)
+    for decision in decided.separating():
+        apart[decision.property_a].append(decision)
 
-    plan, done = Plan(np.arange(len(names)), np.zeros(len(names), bool)), set[str]()
+    plan = Plan(np.arange(len(names)), np.zeros(len(names), bool))
+    done: set[str] = set()
     for start in links:
         if start in done:
             continue
         group = _group(start, links, names)
         done.update(group)
-        for decision in apart:
-            if decision.pair <= group.keys():
+        for decision in (decision for name in group for decision in apart[name]):
+            if decision.property_b in group:
                 why = "is a sub-property of" if decision.accepted else "was rejected as a match for"
                 first, second = map(names.show, decision[:2])
                 chain = " ~ ".join(map(names.show, _chain(*decision[:2], links)))
                 raise JobError(f"Cannot merge {chain}: {first} {why} {second}. Change one of these decisions.")
-        present = sorted(group.keys() & ids.keys(), key=lambda name: (-sizes[ids[name]], name))
-        wanted = sorted({decision.keep for decision in joining if decision.keep in present})
+        present = sorted((name for name in group if name in ids), key=lambda name: (-sizes[ids[name]], name))
+        wanted = sorted(name for name in present if name in kept)
         if len(wanted) > 1:
-            shown = " and ".join(names.show(str(name)) for name in wanted)
+            shown = " and ".join(map(names.show, wanted))
             raise JobError(f"{_refusal(group, names)}the decisions keep {shown}. Keep one.")
         for name in present:
-            keeper = str((wanted or present)[0])
-            plan.into[ids[name]], plan.is_flipped[ids[name]] = ids[keeper], group[name] != group[keeper]
+            keeper = (wanted or present)[0]
+            plan.into[ids[name]] = ids[keeper]
+            plan.is_flipped[ids[name]] = group[name] != group[keeper]
     return plan
 
 
@@ -167,7 +202,7 @@ def _report(graph: Graph, new: Facts, plan: Plan, stays: Mask, kept: Ints) -> Me
     if repeats.any() and len(first_rows(new)) > len(kept):
         note("Some facts became repeats of facts in another split. Each stays in the earlier one.")
     if stays.any():
-        note(f"Left {counted(int(stays.sum()), 'literal fact')} as they were: a literal cannot become a subject.")
+        note(f"Left {counted(int(stays.sum()), 'fact')} unflipped: a literal, number or date cannot become a subject.")
     if clashes:
         note(f"Found {counted(len(clashes), 'clash', 'clashes')}, where a subject's values differ. All values stay.")
 
@@ -199,13 +234,19 @@ def _clashes(graph: Graph, new: Facts, plan: Plan) -> list[tuple[Any, ...]]:
     chosen = np.flatnonzero(np.isin(slot, offer_slot[is_clash]))
     terms = pa.concat_arrays([graph.entities.texts, graph.literals.texts])
     texts = take(terms, np.where(value[chosen] < 0, len(graph.entities) + ~value[chosen], value[chosen])).to_pylist()
-    stated: dict[int, list[tuple[int, str]]] = defaultdict(list)
-    for at, by, text in zip(slot[chosen].tolist(), source[chosen].tolist(), texts, strict=True):
-        stated[at].append((by, graph.entities.show(text)))
+    # For each slot, the properties that state each value. And for each slot and property, its values.
+    stated_by: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    values_of: dict[tuple[int, int], list[str]] = defaultdict(list)
+    shown = map(graph.entities.show, texts)
+    for at, by, text in zip(slot[chosen].tolist(), source[chosen].tolist(), shown, strict=True):
+        stated_by[at][text].append(by)
+        values_of[at, by].append(text)
     subjects = graph.entities.spell(new.subject[example[np.searchsorted(slot, offer_slot[is_clash])]]).to_pylist()
     clashes = []
     for at, by, subject in zip(offer_slot[is_clash].tolist(), offer_source[is_clash].tolist(), subjects, strict=True):
-        own = [text for other, text in stated[at] if other == by]
-        others = dict.fromkeys(text for other, text in stated[at] if other != by)
+        own = values_of[at, by]
+        others = list(islice((text for text, sources in stated_by[at].items() if sources != [by]), _OTHER_VALUES))
+        if len(others) == _OTHER_VALUES and (more := len(stated_by[at]) - len(own) - _OTHER_VALUES) > 0:
+            others.append(f"and {more:,} more")
         clashes.append(("clash", by, plan.into[by], len(own), 0, subject, " | ".join(own), " | ".join(others)))
     return clashes

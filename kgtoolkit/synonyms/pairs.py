@@ -1,5 +1,6 @@
 """The ranked pairs of properties, their groups, and the whole case for one of them."""
 
+import html
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,15 +9,39 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Ints, Mask, strings, take, to_arrow
-from ..errors import OptionError
+from ..errors import OptionError, require_range
 from ..files import PathLike
+from ..progress import printable
 from ..results import Result, Table, table_of
-from .decisions import KINDS, Decisions
+from .decisions import KINDS, Decision, Decisions
 from .evidence import Record, RuleComparison, Witness
 from .groups import SURE_OF_KIND, form_groups
 from .scoring import EQUIVALENT, SUBPROPERTY, Scored, score_pairs
 from .usage import Usage
 from .wording import Wording
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which pairs the user has asked for. A default is None here."""
+
+    top: int | None = None
+    min_score: float | None = None
+    with_property: str | None = None
+
+    def __post_init__(self) -> None:
+        require_range("top", self.top, 1)
+        require_range("min_score", self.min_score, 0, 1)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the user has said where the list ends."""
+        return self.top is not None or self.min_score is not None
+
+    def check_for_groups(self) -> None:
+        """Groups are formed from all pairs, so a selection would be ignored."""
+        if self != Selection():
+            raise OptionError("Groups are formed from all pairs. Leave out --top, --min-score and --property.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +113,9 @@ class Pairs(Result):
 
     _rows_at_once = 5_000
 
-    def __init__(self, findings: Findings, rows: Ints, *, is_chosen: bool) -> None:
+    def __init__(self, findings: Findings, rows: Ints, selection: Selection) -> None:
         self.findings = findings
-        self.is_chosen = is_chosen  # by the user's own threshold
+        self.selection = selection
         self._scored, self._shared = findings.scored.rows(rows), findings.shared_rules[rows]
 
     def __len__(self) -> int:
@@ -103,8 +128,18 @@ class Pairs(Result):
         """The table's rows, each with its group and its evidence."""
         return self.findings.records(self._scored.rows(slice(start, stop)), self._shared[start:stop], short=short)
 
+    def suggestions(self) -> list[tuple[Decision, float]]:
+        """Each pair as the decision that would accept it, with its score."""
+        table = self.table().select(["property_a", "property_b", "kind", "score"])
+        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        return [(Decision(first, second, kind), score) for first, second, kind, score in rows]
+
     def groups(self) -> Table:
-        """A row for each property that has equivalents. A group's largest, which `merge` would keep, comes first."""
+        """A row for each property that has equivalents. A group's largest, which `merge` would keep, comes first.
+
+        Groups are formed from all pairs, so those must be found without `top`, `min_score` and `property`.
+        """
+        self.selection.check_for_groups()
         findings, names = self.findings, self.findings.usage.graph.relations
         members = np.flatnonzero(findings.group_of)
         members = members[np.lexsort([-findings.facts[members], findings.group_of[members]])]
@@ -112,7 +147,10 @@ class Pairs(Result):
         return Table(columns | {"facts": to_arrow(findings.facts[members])}, property=names)
 
     def save(self, output: PathLike) -> None:
-        """As a review page (`.html`), as SSSOM (`.sssom.tsv`) or as OWL axioms (`.ttl`)."""
+        """As a review page (`.html`), as SSSOM (`.sssom.tsv`) or as OWL axioms (`.ttl`).
+
+        Axioms are written only for the pairs that `decisions` accept, and for those that reach a given `min_score`.
+        """
         from .exporting import save
 
         save(self, output)
@@ -153,7 +191,17 @@ class Explanation(RuleComparison):
         self.shared_rules, self.jaccard = self.pair["shared_rules"], self.pair["jaccard"]
         self._names = findings.usage.graph.relations
 
+    def __repr__(self) -> str:
+        return f"{self._printable_summary()}\n\n{super().__repr__()}"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self._printable_summary())}</pre>{super()._repr_html_()}"
+
+    def _printable_summary(self) -> str:
+        return "\n".join(map(printable, self.summary().split("\n")))
+
     def summary(self) -> str:
+        """The score, example facts, and the sentences for and against the pair."""
         pair, lines = self._shown, []
         for side in "ab":
             examples = "; ".join(" -> ".join(fact) for fact in pair[f"examples_{side}"])
@@ -162,5 +210,6 @@ class Explanation(RuleComparison):
         kind = "A as a sub-property of B" if pair["kind"] == "subproperty" else f"as {pair['kind']}"
         lines += ["", f"Score {pair['score']:.3f}, {kind}."]
         lines += [f"+ {line}" for line in pair["supporting"]] + [f"- {line}" for line in pair["against"]]
-        shared = f"They share {self.shared_rules} of {len(self)} rule bodies: Jaccard {self.jaccard:.3f}."
+        bodies = "rule bodies, with B read backwards" if pair["kind"] == "inverse" else "rule bodies"
+        shared = f"They share {self.shared_rules} of {len(self)} {bodies}: Jaccard {self.jaccard:.3f}."
         return "\n".join([*lines, "", shared])

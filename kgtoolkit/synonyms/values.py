@@ -10,6 +10,8 @@ from scipy import sparse
 from ..arrays import Floats, Ints, Mask, Strings, encode, matches, take, to_arrow, to_numpy
 from ..store.graph import Graph
 
+TEXT, NUMBER, DATE = range(3)
+
 _NUMBER = r"^[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?$"
 _DATE = r"^(-?\d{3,4})-(\d\d?)(?:-(\d\d?))?(?:[T Z+].*)?$"
 _LONGEST, _WORDS = 60, 8  # of a text, so much is looked at
@@ -67,6 +69,15 @@ class Values(NamedTuple):
         words = pc.list_slice(pc.split_pattern_regex(texts, r"[^\pL\d]+"), 0, _WORDS)
         fine.append((terms[to_numpy(pc.list_parent_indices(words))], encode(pc.list_flatten(words))[1]))
         return _indicators(coarse, len(uses)), _indicators(fine, len(uses))
+
+
+def value_forms(texts: Strings) -> Ints:
+    """For each text `NUMBER`, `DATE` or `TEXT`.
+
+    >>> value_forms(pa.array(["Oslo", "-1.5", "2001-02-03"])).tolist() == [TEXT, NUMBER, DATE]
+    True
+    """
+    return np.select([matches(texts, _NUMBER), matches(texts, _DATE)], [NUMBER, DATE], TEXT)
 
 
 def _numbers(texts: Strings, is_number: Mask) -> Floats:

@@ -1,8 +1,9 @@
-"use strict";
 // Names reach the page only as text nodes, never as markup.
 const byId = (id) => document.getElementById(id);
-const { properties, pairs, sssom, key } = JSON.parse(byId("data").textContent);
+const data = JSON.parse(byId("data").textContent);
+const { properties, pairs } = data;
 const ROW_HEIGHT = 52;
+const RESTORE_DELAY_MS = 50;
 const KINDS = {
   equivalent: ["equivalent", "means the same as", "Equivalent"],
   inverse: ["inverse", "is the inverse of", "Inverse"],
@@ -17,13 +18,14 @@ const ORDERS = {
   name: (x, y) => x.a - y.a || x.b - y.b,
 };
 
+const store = new DecisionStore(data.storage);
+const numberOf = new Map(properties.map((property, number) => [property.name, number]));
+const pairById = new Map();
 // For each pair: its kind, the property to keep or null, and whether it is accepted, or null while undecided.
-const choices = pairs.map((pair) => pair.earlier ?? { kind: pair.kind, keep: null, accepted: null });
-const changed = new Set();
+const choices = [];
 const undoing = [];
 let shown = [];
 let position = 0;
-let isSaved = true;
 
 function element(tag, attributes, ...children) {
   const made = Object.assign(document.createElement(tag), attributes);
@@ -33,22 +35,29 @@ function element(tag, attributes, ...children) {
 
 const fewerFacts = (pair) => Math.min(properties[pair.a].facts, properties[pair.b].facts);
 const statusOf = ({ accepted }) => (accepted === null ? "open" : accepted ? "accepted" : "rejected");
-const joins = ({ kind }) => kind === "equivalent" || kind === "inverse";
+const keepers = (pair) => [null, pair.a, pair.b];
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 
-function filter() {
+function passingFilters(candidates) {
   const words = byId("search").value.toLowerCase().split(/\s+/);
-  const [kind, status, order] = ["kind", "status", "sort"].map((id) => byId(id).value);
-  shown = pairs.filter((pair) => {
+  const [kind, status] = ["kind", "status"].map((id) => byId(id).value);
+  return candidates.filter((pair) => {
     const choice = choices[pair.number];
     if (kind && kind !== choice.kind.replace("parent", "subproperty")) return false;
     return (!status || status === statusOf(choice)) && words.every((word) => pair.text.includes(word));
   });
-  shown.sort(ORDERS[order]);
+}
+
+function filter() {
+  shown = passingFilters(pairs).sort(ORDERS[byId("sort").value]);
+  drawCount();
+  select(0);
+}
+
+function drawCount() {
   byId("rows").style.height = `${shown.length * ROW_HEIGHT}px`;
   byId("shown").textContent = `${shown.length.toLocaleString("en")} of ${count(pairs.length, "pair")}`;
-  select(0);
 }
 
 function select(wanted) {
@@ -100,54 +109,54 @@ function ruleTable(rules) {
   return element("table", {}, row("th", ["Body", "Confidence A", "B", "Coverage A", "B"]), rows);
 }
 
-function actions(pair, choice) {
-  const button = (text, accepted) => {
-    const attributes = { className: statusOf({ accepted }), ariaPressed: String(choice.accepted === accepted) };
-    return element("button", { ...attributes, onclick: () => decide(accepted) }, text);
-  };
-  const menu = (ariaLabel, options, chosen, change) => {
-    const items = options.map(([value, text]) => element("option", { selected: value === chosen }, text));
-    const onchange = ({ target }) => update(change(options[target.selectedIndex][0]));
-    return element("select", { ariaLabel, onchange }, items);
-  };
-  const kinds = Object.entries(KINDS).map(([kind, words]) => [kind, words[2]]);
-  const keepers = [[null, "Keep the largest"], [pair.a, "Keep A"], [pair.b, "Keep B"]];
-  const menus = [menu("Kind of this pair", kinds, choice.kind, (kind) => ({ kind }))];
-  if (joins(choice)) menus.push(menu("Property to keep", keepers, choice.keep, (keep) => ({ keep })));
-  return element("div", { className: "actions" }, button("✓ Accept", true), button("✕ Reject", false), menus);
+// The buttons and menus are never replaced, so that a menu keeps the focus, and the keys, while one types in it.
+function drawActions(pair, choice) {
+  byId("accept").ariaPressed = String(choice.accepted === true);
+  byId("reject").ariaPressed = String(choice.accepted === false);
+  byId("pair-kind").value = choice.kind;
+  byId("keep").selectedIndex = keepers(pair).indexOf(choice.keep);
+  byId("keep").hidden = !joins(choice);
+}
+
+function evidence(pair) {
+  const examples = (side, property, facts) =>
+    card(`${side}: ${property.shown} · ${count(property.facts, "fact")}`, "", listOf(facts.map((f) => f.join(" → ")), ""));
+  const backwards = pair.kind === "inverse" ? ", with B read backwards" : "";
+  return [
+    element("div", { className: "two" }, examples("A", properties[pair.a], pair.examples_a), examples("B", properties[pair.b], pair.examples_b)),
+    element(
+      "div",
+      { className: "two" },
+      card("For", "for", listOf(pair.supporting, "Nothing strong.")),
+      card("Against", "against", listOf(pair.against, "Nothing found.")),
+    ),
+    card(`Shared rules${backwards}: ${pair.shared_rules}`, "", ruleTable(pair.rules)),
+  ];
+}
+
+function origin(pair) {
+  if (pair.earlier) return `Decided earlier. ${pair.comment}`;
+  if (!pair.rules) return "Decided on another page for this graph.";
+  return `Score ${pair.score.toFixed(2)} · Jaccard ${pair.jaccard.toFixed(2)}${pair.group ? ` · group ${pair.group}` : ""}`;
 }
 
 function drawDetail() {
   const pair = shown[position];
-  if (!pair) return byId("detail").replaceChildren(listOf([], "No pair to show."));
-  const [a, b, choice] = [properties[pair.a], properties[pair.b], choices[pair.number]];
-  const name = (property) => element("bdi", { title: property.name }, property.shown);
-  const parts = [element("h2", {}, name(a), element("span", {}, ` ${KINDS[choice.kind][1]} `), name(b))];
-  if (pair.earlier) {
-    parts.push(listOf([], `Decided earlier. ${pair.comment}`), actions(pair, choice));
-  } else {
-    const group = pair.group ? ` · group ${pair.group}` : "";
-    const examples = (side, property, facts) =>
-      card(`${side}: ${property.shown} · ${count(property.facts, "fact")}`, "", listOf(facts.map((f) => f.join(" → ")), ""));
-    parts.push(
-      element("div", { className: "faint" }, `Score ${pair.score.toFixed(2)} · Jaccard ${pair.jaccard.toFixed(2)}${group}`),
-      actions(pair, choice),
-      element("div", { className: "two" }, examples("A", a, pair.examples_a), examples("B", b, pair.examples_b)),
-      element(
-        "div",
-        { className: "two" },
-        card("For", "for", listOf(pair.supporting, "Nothing strong.")),
-        card("Against", "against", listOf(pair.against, "Nothing found.")),
-      ),
-      card(`Shared rules: ${pair.shared_rules}`, "", ruleTable(pair.rules)),
-    );
-  }
-  byId("detail").replaceChildren(...parts);
+  byId("actions").hidden = !pair;
+  byId("evidence").replaceChildren(...(pair?.rules ? evidence(pair) : []));
+  if (!pair) return byId("claim").replaceChildren(listOf([], "No pair to show."));
+  const choice = choices[pair.number];
+  const name = (number) => element("bdi", { title: properties[number].name }, properties[number].shown);
+  byId("claim").replaceChildren(
+    element("h2", {}, name(pair.a), element("span", {}, ` ${KINDS[choice.kind][1]} `), name(pair.b)),
+    element("div", { className: "faint" }, origin(pair)),
+  );
+  drawActions(pair, choice);
 }
 
 function drawTally() {
   const tally = (status) => `${choices.filter((choice) => statusOf(choice) === status).length} ${status}`;
-  byId("tally").textContent = `${tally("accepted")} · ${tally("rejected")}${isSaved ? "" : " · not saved yet"}`;
+  byId("tally").textContent = `${tally("accepted")} · ${tally("rejected")}${store.isSaved ? "" : " · not saved yet"}`;
   // Merging refuses a group that holds a rejected pair or a sub-property, so say that while it is easy to mend.
   const parents = properties.map((_, id) => id);
   const root = (id) => (parents[id] === id ? id : (parents[id] = root(parents[id])));
@@ -164,44 +173,67 @@ function drawTally() {
   }
 }
 
-function set(number, choice) {
-  choices[number] = choice;
-  changed.add(number);
-  isSaved = false;
-  store();
+// A pair's id is the same on every page: its names in order, and a count, as a file may decide a pair in two ways.
+function enrol(pair) {
+  const names = [pair.a, pair.b].map((number) => properties[number].name).sort();
+  let repeat = 0;
+  while (pairById.has(JSON.stringify([...names, repeat]))) repeat += 1;
+  const spellings = [pair.a, pair.b].flatMap((number) => [properties[number].name, properties[number].shown]);
+  pair.id = JSON.stringify([...names, repeat]);
+  pair.number = choices.length;
+  pair.text = spellings.join(" ").toLowerCase();
+  pairById.set(pair.id, pair);
+  choices.push(pair.earlier ?? { kind: pair.kind, keep: null, accepted: null });
 }
 
-function store() {
-  try {
-    localStorage.setItem(key, JSON.stringify({ isSaved, made: [...changed].map((number) => [number, choices[number]]) }));
-  } catch {
-    // Without storage the decisions last until the page is closed, which asks first.
-  }
-  drawTally();
+// A stored choice speaks of names, since another page may list the pair the other way round.
+function toStored(pair, choice) {
+  return { ...choice, a: properties[pair.a].name, keep: properties[choice.keep]?.name ?? null };
 }
 
+function fromStored(pair, { a, kind, keep, accepted }) {
+  const turned = { subproperty: "parent", parent: "subproperty" }[kind] ?? kind;
+  return { kind: numberOf.get(a) === pair.a ? kind : turned, keep: numberOf.get(keep) ?? null, accepted };
+}
+
+// Takes in the decisions of earlier visits and other tabs. Those on pairs that this page lacks join its list.
 function restore() {
-  try {
-    const stored = JSON.parse(localStorage.getItem(key)) ?? { isSaved, made: [] };
-    for (const [number, choice] of stored.made) {
-      choices[number] = choice;
-      changed.add(number);
+  store.load((id) => JSON.parse(id).slice(0, 2).every((name) => numberOf.has(name)));
+  const added = [];
+  for (const [id, stored] of store.choices) {
+    while (!pairById.has(id) && stored.accepted !== null) {
+      const other = JSON.parse(id).find((name) => name !== stored.a);
+      const pair = { a: numberOf.get(stored.a), b: numberOf.get(other), kind: stored.kind };
+      enrol(pair);
+      pairs.push(pair);
+      added.push(pair);
     }
-    isSaved = stored.isSaved;
-  } catch {
-    // As in `store`.
+    const pair = pairById.get(id);
+    if (pair) choices[pair.number] = fromStored(pair, stored);
   }
+  shown = shown.concat(passingFilters(added));
+  drawTally();
+  drawCount();
+  drawRows();
+  drawDetail();
+}
+
+function set(pair, choice) {
+  choices[pair.number] = choice;
+  store.set(pair.id, toStored(pair, choice));
+  drawTally();
 }
 
 function update(changes, step = 0) {
   const pair = shown[position];
   if (!pair) return;
-  undoing.push([pair, choices[pair.number]]);
-  set(pair.number, { ...choices[pair.number], ...changes });
+  const choice = { ...choices[pair.number], ...changes };
+  if (!isSameChoice(choice, choices[pair.number])) {
+    undoing.push([pair, choices[pair.number]]);
+    set(pair, choice);
+  }
   select(position + step);
 }
-
-const decide = (accepted) => update({ accepted }, 1);
 
 function cycle(field, options) {
   const pair = shown[position];
@@ -213,34 +245,16 @@ function cycle(field, options) {
 function undo() {
   if (!undoing.length) return;
   const [pair, choice] = undoing.pop();
-  set(pair.number, choice);
+  set(pair, choice);
   select(shown.includes(pair) ? shown.indexOf(pair) : position);
 }
 
-function line(pair) {
-  const choice = choices[pair.number];
-  const [subject, object] = choice.kind === "parent" ? [pair.b, pair.a] : [pair.a, pair.b];
-  const keeps = choice.accepted && joins(choice) && choice.keep !== null;
-  const cells = {
-    subject_id: properties[subject].id,
-    subject_label: properties[subject].label,
-    predicate_id: sssom.predicates[choice.kind] ?? sssom.predicates.subproperty,
-    predicate_modifier: choice.accepted ? "" : "Not",
-    object_id: properties[object].id,
-    object_label: properties[object].label,
-    mapping_justification: sssom.reviewed,
-    other: keeps ? `keep=${choice.keep === subject ? "subject" : "object"}` : "",
-    comment: pair.comment,
-  };
-  return sssom.columns.map((column) => cells[column] ?? "").join("\t") + "\n";
-}
-
 function save() {
-  const lines = pairs.filter((pair) => choices[pair.number].accepted !== null).map(line);
-  const href = URL.createObjectURL(new Blob([sssom.heading, ...lines], { type: "text/tab-separated-values" }));
+  restore();
+  const href = URL.createObjectURL(new Blob([sssomText(data, choices)], { type: "text/tab-separated-values" }));
   element("a", { href, download: "decisions.sssom.tsv" }).click();
-  isSaved = true;
-  store();
+  store.markSaved();
+  drawTally();
 }
 
 const KEYS = {
@@ -252,37 +266,66 @@ const KEYS = {
   pageup: () => select(position - 10),
   home: () => select(0),
   end: () => select(shown.length),
-  a: () => decide(true),
-  r: () => decide(false),
+  a: () => update({ accepted: true }, 1),
+  r: () => update({ accepted: false }, 1),
   x: () => update({ accepted: null }),
   u: undo,
   c: () => cycle("kind", () => Object.keys(KINDS)),
-  w: () => cycle("keep", (pair) => [null, pair.a, pair.b]),
+  w: () => cycle("keep", keepers),
   s: save,
   "/": () => byId("search").select(),
 };
+
+const focusList = () => byId("list").focus();
 
 document.addEventListener("keydown", (event) => {
   const pressed = event.key.toLowerCase();
   let action = KEYS[pressed];
   if (event.ctrlKey || event.metaKey || event.altKey) action = pressed === "s" && !event.altKey ? save : null;
-  else if (event.target.id === "search") action = ["enter", "escape", "arrowdown"].includes(pressed) ? () => byId("list").focus() : null;
-  else if (event.target.tagName === "SELECT" && pressed.length > 1) action = null;
+  else if (event.target.id === "search") action = ["enter", "escape", "arrowdown"].includes(pressed) ? focusList : null;
+  else if (event.target.tagName === "SELECT") action = pressed === "escape" ? focusList : null;
   else if (event.repeat && "ars".includes(pressed)) action = () => {}; // A held key must not decide unseen pairs.
   if (!action) return;
   event.preventDefault();
   action();
 });
-addEventListener("beforeunload", (event) => isSaved || event.preventDefault());
+addEventListener("beforeunload", (event) => store.isSaved || event.preventDefault());
 addEventListener("resize", drawRows);
 byId("list").addEventListener("scroll", drawRows);
-byId("save").onclick = save;
 byId("filters").addEventListener("input", filter);
 
-pairs.forEach((pair, number) => {
-  const names = [pair.a, pair.b].flatMap((id) => [properties[id].name, properties[id].shown]);
-  Object.assign(pair, { number, text: names.join(" ").toLowerCase() });
+// Saving in another tab changes many items at once, and one look at all of them is enough.
+let pendingRestore;
+addEventListener("storage", () => {
+  clearTimeout(pendingRestore);
+  pendingRestore = setTimeout(restore, RESTORE_DELAY_MS);
 });
+
+// Unlike the keys, Accept and Reject stay on the pair, so that its kind and what to keep can still be chosen.
+const BUTTONS = {
+  accept: () => update({ accepted: true }),
+  reject: () => update({ accepted: false }),
+  next: () => select(position + 1),
+  save,
+};
+for (const [id, action] of Object.entries(BUTTONS)) {
+  byId(id).onclick = ({ detail: clicks }) => {
+    if (clicks <= 1 || id === "next") action();
+    if (clicks) focusList(); // Otherwise the space bar would press the button again, for another pair.
+  };
+}
+
+byId("pair-kind").append(...Object.entries(KINDS).map(([value, words]) => element("option", { value }, words[2])));
+byId("pair-kind").onchange = ({ target }) => update({ kind: target.value });
+byId("keep").onchange = ({ target }) => update({ keep: keepers(shown[position])[target.selectedIndex] });
+// A menu that has the focus takes every letter. After a choice with the mouse, the keys go back to the list.
+for (const menu of document.querySelectorAll("select")) {
+  let isByMouse = false;
+  menu.addEventListener("pointerdown", () => (isByMouse = true));
+  menu.addEventListener("keydown", () => (isByMouse = false));
+  menu.addEventListener("change", () => isByMouse && focusList());
+}
+
+pairs.forEach(enrol);
 restore();
-drawTally();
 filter();
