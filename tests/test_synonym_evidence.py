@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from strategies import small_graphs
 
 import kgtoolkit as kg
+from kgtoolkit.example import example_facts
 
 
 def names(listed):
@@ -82,3 +83,28 @@ def test_an_inverses_subjects_are_compared_with_the_others_objects():
     pair = kg.find_synonyms(facts).explain("wrote", "author").pair
     assert pair["kind"] == "inverse"
     assert any(sentence.startswith("A's subjects and B's objects are alike") for sentence in pair["supporting"])
+
+
+def test_every_share_that_the_evidence_states_is_the_graphs():
+    facts = {fact[:3] for fact in example_facts()}
+    facts |= {(subject, "rdf:type", "Parent") for _, relation, subject in facts if relation == "father"}
+
+    def ends(relation, end):
+        return {s if end == "subjects" else o for s, name, o in facts if name == relation}
+
+    def linked_to(entity):
+        return {s if o == entity else o for s, _, o in facts if entity in (s, o)}
+
+    pattern = r"Of A's (\w+), (.*) are (?:(\w+) of|linked to) (.*); of B's ?(\w*), (.*)\."
+    checked = 0
+    for pair in kg.find_synonyms(sorted(facts), min_score=0):
+        for found in filter(None, (re.fullmatch(pattern, sentence) for sentence in pair["against"])):
+            end_a, said_a, role, name, end_b, said_b = found.groups()
+            if role == "values":
+                continue
+            holders = ends(name, role) if role else linked_to(name)
+            for side, end, said in (("a", end_a, said_a), ("b", end_b or end_a, said_b)):
+                own = ends(pair[f"property_{side}"], end)
+                assert f"{len(own & holders) / len(own):.0%}" == said.replace("hardly any", "0%")
+                checked += 1
+    assert checked > 100

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Ints, places_in_groups, to_arrow
+from ..arrays import Floats, Ints, places_in_groups, to_arrow
 from ..progress import counted
 from ..results import Result, table_of
 from ..store.names import Prefixes
@@ -21,6 +21,7 @@ _RULES, _EXAMPLES, _VALUES, _LONGEST = 3, 3, 3, 120
 _ENDS = ("subjects", "objects")
 _ALIKE = 0.5  # the similarity from which it speaks for a pair
 _UNLIKE = 0.2  # and below which against
+_TELLING_GAP = 0.15  # between the shares that have a trait, from which it speaks against a pair
 
 Record = dict[str, Any]
 
@@ -138,26 +139,37 @@ class Witness:
         excess = np.array([getattr(sums[view], f"{side}_excess") for view, side in options])
         remarks = []
         for option, (view, side) in enumerate(options):
-            pairs = np.flatnonzero((excess.argmax(axis=0) == option) & (excess[option] > 0.15))
-            traits, shares = (
-                getattr(sums[view], f"{side}_trait")[pairs].astype(int),
-                shares_of(self._usage.contexts[view]),
-            )
-            found = pairs, traits, entries(shares, first[pairs], traits), entries(shares, second[pairs], traits)
-            for number, trait, a, b in zip(*(column.tolist() for column in found), strict=True):
-                a_text, b_text = (f"{share:.0%}" if share else "hardly any" for share in (a, b))
+            pairs = np.flatnonzero((excess.argmax(axis=0) == option) & (excess[option] > _TELLING_GAP))
+            traits = getattr(sums[view], f"{side}_trait")[pairs].astype(int)
+            shares_a, shares_b = (self._shares(view, labels[pairs], traits) for labels in (first, second))
+            is_telling = np.abs(shares_a - shares_b) > _TELLING_GAP
+            found = (column[is_telling].tolist() for column in (pairs, traits, shares_a, shares_b))
+            for number, trait, a, b in zip(*found, strict=True):
                 end_b = _ENDS[second[number] & 1]
                 of_b = "of B's" if end_b == end else f"of B's {end_b}"
-                remarks.append((number, f"Of A's {end}, {a_text} {self._trait(view, trait)}; {of_b}, {b_text}."))
+                remark = f"Of A's {end}, {_percent(a)} {self._trait(view, trait)}; {of_b}, {_percent(b)}."
+                remarks.append((number, remark))
         return remarks
 
+    def _first_value_trait(self, view: str) -> int:
+        """Traits of values come after a view's labels or terms."""
+        return len(self._usage.sizes) if view == "roles" else self._usage.index.entity_count
+
+    def _shares(self, view: str, labels: Ints, traits: Ints) -> Floats:
+        """Of each label's sources, those with a trait. For a trait of values that is estimated."""
+        shares = entries(shares_of(self._usage.contexts[view]), labels, traits).astype(float)
+        is_exact = traits < self._first_value_trait(view)
+        if is_exact.any():
+            shares[is_exact] = self._usage.exact_shares(view, labels[is_exact], traits[is_exact])
+        return shares
+
     def _trait(self, view: str, trait: int) -> str:
-        usage, relations = self._usage, self._usage.graph.relations
-        if view == "roles" and trait < len(usage.sizes):
+        relations = self._usage.graph.relations
+        if trait >= self._first_value_trait(view):
+            return "are values of one form or range, in a sample of the facts"
+        if view == "roles":
             return f"are {_ENDS[trait & 1]} of {relations.show(relations[trait >> 1])}"
-        if view == "company" and trait < usage.index.entity_count:
-            return f"are linked to {self._shown(trait)}"
-        return "are values of one form or range"
+        return f"are linked to {self._shown(trait)}"
 
     def _rules(self, records: list[Record], first: Ints, second: Ints) -> list[tuple[int, str]]:
         """Adds the best shared rules, and returns remarks on strong rules that only one side has."""
@@ -190,6 +202,10 @@ class Witness:
         text, _, datatype = literal.rpartition("^^<") if literal.endswith(">") else (literal, "", "")
         text = text if len(text) <= _LONGEST else f'{text[:_LONGEST]}..."'
         return f"{text}^^{Prefixes().shorten(datatype[:-1])}" if datatype else text
+
+
+def _percent(share: float) -> str:
+    return "hardly any" if round(100 * share) == 0 else f"{share:.0%}"
 
 
 def _shared_subjects(record: Record, is_inverse: bool) -> str:

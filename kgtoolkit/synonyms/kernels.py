@@ -132,14 +132,21 @@ def _next_common(values: Ints, i: int, i_end: int, j: int, j_end: int) -> tuple[
 
 
 @step
-def _count_common_targets(edges: Edges, row: int, other_row: int) -> int:
-    i_end, j_end = edges.last_target[row], edges.last_target[other_row]
-    i, j = _next_common(edges.targets, edges.first_target[row], i_end, edges.first_target[other_row], j_end)
+def _count_common(values: Ints, i: int, i_end: int, j: int, j_end: int) -> int:
+    i, j = _next_common(values, i, i_end, j, j_end)
     count = 0
     while i < i_end:
         count += 1
-        i, j = _next_common(edges.targets, i + 1, i_end, j + 1, j_end)
+        i, j = _next_common(values, i + 1, i_end, j + 1, j_end)
     return count
+
+
+@kernel
+def count_overlaps(first: Ints, members: Ints, ones: Ints, others: Ints, counts: Ints) -> None:
+    """For pairs of sets, the members in both. Set `n` is `members[first[n] : first[n + 1]]`, in order."""
+    for pair in range(len(ones)):
+        one, other = ones[pair], others[pair]
+        counts[pair] = _count_common(members, first[one], first[one + 1], first[other], first[other + 1])
 
 
 @kernel
@@ -150,9 +157,11 @@ def meet(edges: Edges, firsts: Ints, seconds: Ints, counts: Floats, examples: In
         j, j_end = edges.first_row[seconds[pair]], edges.first_row[seconds[pair] + 1]
         i, j = _next_common(edges.sources, i, i_end, j, j_end)
         while i < i_end:
-            common = _count_common_targets(edges, i, j)
-            x_facts = edges.last_target[i] - edges.first_target[i]
-            y_facts = edges.last_target[j] - edges.first_target[j]
+            x_start, x_end = edges.first_target[i], edges.last_target[i]
+            y_start, y_end = edges.first_target[j], edges.last_target[j]
+            common = _count_common(edges.targets, x_start, x_end, y_start, y_end)
+            x_facts = x_end - x_start
+            y_facts = y_end - y_start
             found = 1, min(common, 1), common, x_facts, y_facts, x_facts * y_facts
             for column in range(len(found)):
                 counts[pair, column] += found[column]

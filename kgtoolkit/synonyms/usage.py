@@ -22,7 +22,7 @@ from ..store.index import Index, index_facts, index_triples
 from ..store.names import WELL_KNOWN_PREFIXES
 from ..store.selection import select_facts
 from .definitions import Definitions
-from .kernels import Edges, Profiles, largest_per_row
+from .kernels import Edges, Profiles, count_overlaps, largest_per_row
 from .values import Values
 
 SAMPLE = 600  # facts of a label that its profiles are drawn from
@@ -146,7 +146,8 @@ class Usage:
 
         For values, coarse and fine traits stand in.
         """
-        graph, index, terms = self.graph, self.index, self.index.entity_count
+        index = self.index
+        terms = index.entity_count
         uses = self.sample.sum(axis=0)
         coarse, fine = self.values.traits(uses)
         by_label, by_neighbour = index.by_label, index.by_neighbour
@@ -155,14 +156,41 @@ class Usage:
         roles = sparse.csr_array((frequency + 1, by_label.keys, by_label.first_group), (terms, len(self.sizes)))
         fame = np.diff(by_neighbour.first_group)[by_neighbour.keys].astype(np.float32)
         company = sparse.csr_array((fame, by_neighbour.keys, by_neighbour.first_group), (terms, terms))
-        is_typing = np.array([name in _TYPES for name in graph.relations], bool)[graph.facts.relation]
-        typed = graph.facts.subject[is_typing], self._objects[is_typing]
+        typed = self._typed
         types = sparse.csr_array((np.bincount(typed[1])[typed[1]].astype(np.float32), typed), (terms, terms))
         roles, company, types = (largest_per_row(table, _TRAITS_PER_TERM).sign() for table in (roles, company, types))
         return {
             "roles": self._profiles([roles, coarse], np.arange(len(self.sizes))[:, None] >> 1),
             "company": self._profiles([(company + types).sign(), fine], np.empty((0, 1), int)),
         }
+
+    @cached_property
+    def _typed(self) -> tuple[Ints, Ints]:
+        """The subjects and the types of the facts that give a type."""
+        facts = self.graph.facts
+        is_typing = np.array([name in _TYPES for name in self.graph.relations], bool)[facts.relation]
+        return facts.subject[is_typing], self._objects[is_typing]
+
+    def exact_shares(self, view: str, labels: Ints, traits: Ints) -> Floats:
+        """The share of each label's distinct sources that have a role, or a neighbour or type, of the `contexts`.
+
+        A profile only estimates that, from some facts and from a few traits of each source.
+        """
+        counts = np.zeros(len(labels), np.int64)
+        holders = traits if view == "roles" else len(self.sizes) + traits
+        count_overlaps(*self._term_sets, labels, holders, counts)
+        return counts / np.maximum(self.source_counts[labels], 1)
+
+    @cached_property
+    def _term_sets(self) -> tuple[Ints, Ints]:
+        """The sources of each label, and then the neighbours and instances of each term: set starts and members."""
+        links = self.index.by_neighbour
+        shape = (self.index.entity_count,) * 2
+        neighbours = sparse.csr_array((np.ones(len(links.keys), bool), links.keys, links.first_group), shape)
+        instances = sparse.csr_array((np.ones(len(self._typed[0]), bool), self._typed[::-1]), shape)
+        linked = (neighbours + instances).sorted_indices()
+        first = np.append(self.index.first_row[:-1], len(self.edges.sources) + linked.indptr.astype(np.int64))
+        return first, np.concatenate([self.edges.sources, linked.indices], dtype=np.int32)
 
     def _profiles(self, parts: list[sparse.csr_array], mentions: Ints) -> Profiles:
         traits = sparse.hstack(parts, format="csr", dtype=np.float32)
