@@ -22,13 +22,14 @@ from ..store.index import Index, index_facts, index_triples
 from ..store.names import WELL_KNOWN_PREFIXES
 from ..store.selection import select_facts
 from .definitions import Definitions
-from .kernels import Edges, Profiles, largest_per_row
+from .kernels import Edges, Profiles, count_overlaps, largest_per_row
 from .values import Values
 
 SAMPLE = 600  # facts of a label that its profiles are drawn from
 _RAREST = 0.02  # share of those that a trait must reach
 _TRAITS_PER_TERM = 16
 _LABELS_AT_ONCE = 512
+_LABELS_PER_FACT = 128  # that are all compared with each other
 _TYPES = ("rdf:type", WELL_KNOWN_PREFIXES["rdf"] + "type")
 
 
@@ -81,6 +82,20 @@ class Usage:
         subject, object_ = (column[self._by_relation[position]] for column in (self.graph.facts.subject, self._objects))
         return owner, subject, object_
 
+    def stated_objects(self, subject: int, relation: int) -> Ints:
+        """The terms that a subject has under a relation, as the graph spells them. `index` has one spelling of each."""
+        keys, objects = self._objects_by_slot
+        key = int(subject) * len(self.graph.relations) + relation
+        return objects[keys.searchsorted(key) : keys.searchsorted(key + 1)]
+
+    @cached_property
+    def _objects_by_slot(self) -> tuple[Ints, Ints]:
+        """Of the distinct facts in order: one number for the subject and the relation, and the object's term."""
+        subject, relation, objects = sort_rows(
+            [ids[self._is_distinct] for ids in (*self.graph.facts[:2], self._objects)]
+        )
+        return subject.astype(np.int64) * len(self.graph.relations) + relation, objects
+
     @cached_property
     def _is_distinct(self) -> Mask:
         return self._wanted & changes(*self.graph.facts[:3])
@@ -102,11 +117,19 @@ class Usage:
 
     @cached_property
     def common_facts(self) -> sparse.csr_array:
-        """(labels, labels), for the labels that have a fact in common."""
+        """(labels, labels): how many facts two labels have in common, for finding candidates.
+
+        Where very many labels join the same two terms, each is counted only with a batch of the others.
+        """
         pairs = self.index.by_neighbour
-        shape = len(pairs.keys), len(self.sizes)
-        holds = sparse.csr_array((np.ones(len(pairs.members), np.float32), pairs.members, pairs.first_member), shape)
-        holds = holds[np.flatnonzero(np.diff(pairs.first_member) > 1)]
+        label_counts = np.diff(pairs.first_member)
+        crowded = np.flatnonzero(label_counts > _LABELS_PER_FACT)
+        owner, batch = expand_ranges(np.ones_like(crowded), -(-label_counts[crowded] // _LABELS_PER_FACT))
+        cuts = pairs.first_member[crowded[owner]] + batch * _LABELS_PER_FACT
+        starts = np.insert(pairs.first_member, crowded[owner] + 1, cuts)
+        shape = len(starts) - 1, len(self.sizes)
+        holds = sparse.csr_array((np.ones(len(pairs.members), np.float32), pairs.members, starts), shape)
+        holds = holds[np.flatnonzero(np.diff(starts) > 1)]
         return (holds.T @ holds).tocsr().sorted_indices()
 
     @cached_property
@@ -123,7 +146,8 @@ class Usage:
 
         For values, coarse and fine traits stand in.
         """
-        graph, index, terms = self.graph, self.index, self.index.entity_count
+        index = self.index
+        terms = index.entity_count
         uses = self.sample.sum(axis=0)
         coarse, fine = self.values.traits(uses)
         by_label, by_neighbour = index.by_label, index.by_neighbour
@@ -132,14 +156,41 @@ class Usage:
         roles = sparse.csr_array((frequency + 1, by_label.keys, by_label.first_group), (terms, len(self.sizes)))
         fame = np.diff(by_neighbour.first_group)[by_neighbour.keys].astype(np.float32)
         company = sparse.csr_array((fame, by_neighbour.keys, by_neighbour.first_group), (terms, terms))
-        is_typing = np.array([name in _TYPES for name in graph.relations], bool)[graph.facts.relation]
-        typed = graph.facts.subject[is_typing], self._objects[is_typing]
+        typed = self._typed
         types = sparse.csr_array((np.bincount(typed[1])[typed[1]].astype(np.float32), typed), (terms, terms))
         roles, company, types = (largest_per_row(table, _TRAITS_PER_TERM).sign() for table in (roles, company, types))
         return {
             "roles": self._profiles([roles, coarse], np.arange(len(self.sizes))[:, None] >> 1),
             "company": self._profiles([(company + types).sign(), fine], np.empty((0, 1), int)),
         }
+
+    @cached_property
+    def _typed(self) -> tuple[Ints, Ints]:
+        """The subjects and the types of the facts that give a type."""
+        facts = self.graph.facts
+        is_typing = np.array([name in _TYPES for name in self.graph.relations], bool)[facts.relation]
+        return facts.subject[is_typing], self._objects[is_typing]
+
+    def exact_shares(self, view: str, labels: Ints, traits: Ints) -> Floats:
+        """The share of each label's distinct sources that have a role, or a neighbour or type, of the `contexts`.
+
+        A profile only estimates that, from some facts and from a few traits of each source.
+        """
+        counts = np.zeros(len(labels), np.int64)
+        holders = traits if view == "roles" else len(self.sizes) + traits
+        count_overlaps(*self._term_sets, labels, holders, counts)
+        return counts / np.maximum(self.source_counts[labels], 1)
+
+    @cached_property
+    def _term_sets(self) -> tuple[Ints, Ints]:
+        """The sources of each label, and then the neighbours and instances of each term: set starts and members."""
+        links = self.index.by_neighbour
+        shape = (self.index.entity_count,) * 2
+        neighbours = sparse.csr_array((np.ones(len(links.keys), bool), links.keys, links.first_group), shape)
+        instances = sparse.csr_array((np.ones(len(self._typed[0]), bool), self._typed[::-1]), shape)
+        linked = (neighbours + instances).sorted_indices()
+        first = np.append(self.index.first_row[:-1], len(self.edges.sources) + linked.indptr.astype(np.int64))
+        return first, np.concatenate([self.edges.sources, linked.indices], dtype=np.int32)
 
     def _profiles(self, parts: list[sparse.csr_array], mentions: Ints) -> Profiles:
         traits = sparse.hstack(parts, format="csr", dtype=np.float32)
