@@ -4,7 +4,9 @@ import pytest
 import torch
 
 import kgtoolkit as kg
-from kgtoolkit.embed import chronor, steps
+from kgtoolkit.embed import chronor, quaternions, steps
+from kgtoolkit.embed.batches import BatchMaker
+from kgtoolkit.embed.replay import ReplayedStep
 from kgtoolkit.embed.settings import Settings
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -39,27 +41,70 @@ def test_the_loss_equals_the_naive_one(k, power):
     assert float(chronor.loss(weights, batch, settings)) == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_step_equals_torchs_adagrad(monkeypatch):
+@pytest.fixture
+def exact_products(monkeypatch):
     monkeypatch.setattr(steps, "product_type", lambda device: torch.float32)
-    state, batch = steps.State.fresh(random_weights(2)), random_batch()[1]
+
+
+@pytest.mark.parametrize("conjugate", [False, True])
+def test_the_one_pass_quaternion_product_has_the_gradients_of_the_plain_one(conjugate):
+    left, right, weight = (table.requires_grad_() for table in torch.randn(3, 7, 5, 4, generator=torch.Generator()))
+    signs = torch.tensor([1, -1, -1, -1]) if conjugate else 1
+    plain = torch.stack(quaternions.hamilton_product((signs * left).unbind(-1), right.unbind(-1)), dim=-1)
+    fast = quaternions.multiply(left, right, conjugate_left=conjugate)
+    torch.testing.assert_close(fast, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(product, (left, right), weight) for product in (fast, plain)))
+
+
+def test_a_step_equals_torchs_adagrad(exact_products):
+    state = steps.State.fresh(random_weights(2), Settings())
+    batch = random_batch()[1]
     twin = chronor.Weights(*(table.requires_grad_() for table in random_weights(2)))
     adagrad = torch.optim.Adagrad(twin, lr=0.1)
     for _ in range(3):
-        steps.Step(Settings(), torch.device("cpu"))(state, batch)
+        steps.Step(state, Settings())(batch)
         adagrad.zero_grad()
         chronor.loss(twin, batch, Settings()).backward()
         adagrad.step()
     torch.testing.assert_close(state.weights, twin, atol=1e-4, rtol=0)
 
 
-def test_a_sample_that_holds_every_entity_learns_as_the_full_softmax(monkeypatch):
-    monkeypatch.setattr(steps, "product_type", lambda device: torch.float32)
-    settings, examples = Settings(negatives=5000), random_batch(24)[0]
-    full, sampled = (steps.State.fresh(random_weights(2)) for _ in range(2))
-    step = steps.Step(settings, torch.device("cpu"))
-    for softmax in (steps.FullSoftmax(full, step), steps.SampledSoftmax(sampled, step, examples[:, 2], settings)):
-        softmax.epoch(examples.reshape(2, 12, 4).transpose(0, 2, 1).copy(), np.random.default_rng(0), lambda: None)
-    torch.testing.assert_close(sampled.weights, full.weights, atol=1e-4, rtol=0)
+def stepped(weights, examples, settings, wrap=lambda step: step, compiled=False):
+    """The weights after a step on each batch of the examples, which are (batches, 4, batch size)."""
+    make_batch = BatchMaker(weights, examples[:, 2].ravel(), settings)
+    step = wrap(steps.Step(steps.State.fresh(weights, settings), settings, compiled=compiled))
+    for number, batch in enumerate(examples):
+        step(make_batch(batch, np.random.default_rng(number)).mapped(lambda column: column.to(weights.entities.device)))
+    return weights
+
+
+def in_batches(examples, size):
+    return examples.reshape(-1, size, 4).transpose(0, 2, 1).copy()
+
+
+def test_a_sample_that_holds_every_entity_learns_as_the_full_softmax(exact_products):
+    examples = in_batches(random_batch(24)[0], 12)
+    full, sampled = (stepped(random_weights(2), examples, Settings(negatives=count)) for count in (0, 5000))
+    torch.testing.assert_close(sampled, full, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("negatives", [0, 4])
+def test_a_step_on_the_rows_in_use_equals_one_on_whole_tables(exact_products, monkeypatch, negatives):
+    def weights():
+        generator = torch.Generator().manual_seed(0)
+        shapes = (ENTITIES, 5, 2), (100, 2, 2), (100, 5, 2), (100_000, 3, 2)
+        return chronor.Weights(*(0.5 * torch.randn(shape, generator=generator) for shape in shapes))
+
+    def counting(step):
+        return lambda batch: rows.append(len(batch.time_rows) + len(batch.relation_rows)) or step(batch)
+
+    rows = []
+    settings = Settings(negatives=negatives, batch_size=12)
+    examples = in_batches(np.random.default_rng(0).integers([ENTITIES, 100, ENTITIES, 30], size=(36, 4)), 12)
+    sparse = stepped(weights(), examples, settings, counting)
+    assert max(rows) < 300
+    monkeypatch.setattr(BatchMaker, "_rows_in_use", lambda self, table_size, *columns: (None, columns))
+    torch.testing.assert_close(sparse, stepped(weights(), examples, settings), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("k", [2, 3])
@@ -72,15 +117,11 @@ def test_the_loss_compiles_to_one_graph_with_the_same_gradients(k):
 
 @needs_gpu
 @pytest.mark.parametrize("compiled", [False, True])
-def test_replayed_steps_on_the_gpu_equal_plain_ones_on_the_cpu(monkeypatch, compiled):
-    monkeypatch.setattr(steps, "product_type", lambda device: torch.float32)
-    examples = random_batch(96)[0].reshape(8, 12, 4).transpose(0, 2, 1).copy()
-    states = []
-    for device in map(torch.device, ("cpu", "cuda")):
-        states.append(steps.State.fresh(random_weights(2)).to(device))
-        step = steps.Step(Settings(), device, compiled=compiled and device.type == "cuda")
-        steps.FullSoftmax(states[-1], step).epoch(examples, np.random.default_rng(0), lambda: None)
-    torch.testing.assert_close(states[1].weights.to("cpu"), states[0].weights, atol=1e-3, rtol=0)
+def test_replayed_steps_on_the_gpu_equal_plain_ones_on_the_cpu(exact_products, notes, compiled):
+    examples = in_batches(random_batch(96)[0], 12)
+    on_gpu = stepped(random_weights(2).to("cuda"), examples, Settings(), ReplayedStep, compiled)
+    assert "goes on without" not in notes.text
+    torch.testing.assert_close(on_gpu.to("cpu"), stepped(random_weights(2), examples, Settings()), atol=1e-3, rtol=0)
 
 
 @needs_gpu

@@ -1,4 +1,4 @@
-"""The state of an unfinished run, kept so that a killed one can be resumed to the very same weights."""
+"""The state of an unfinished run, kept so that a stopped one can be resumed, on any device."""
 
 import dataclasses
 import hashlib
@@ -6,20 +6,19 @@ import json
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors
-import safetensors.torch
+import torch
 
 from ..errors import InputError, JobError
-from ..files import replacing
+from ..model_folder import ModelFolder
 from ..progress import note
 from .chronor import Weights
+from .settings import Settings
 from .steps import State
 
-CHECKPOINTS = "checkpoint-*.safetensors"
-_VERSION = 1
+_VERSION = 2
 _WORK_PER_WRITE = 20  # Writing takes at most about a twentieth of the time.
 
 
@@ -47,25 +46,33 @@ class Run:
 
 
 class Checkpoints:
-    """A checkpoint is named for its facts and settings, so that only the same job can pick it up."""
+    """A checkpoint is named for its facts and settings, so that only the same job can pick it up.
 
-    def __init__(self, folder: Path | None, resume: bool = False) -> None:
-        self._folder, self._resume = folder, resume
+    Two defaults depend on the device, and neither may keep a run from going on elsewhere. So a checkpoint
+    records its `preset`, and its name leaves out the number of negatives.
+    """
+
+    def __init__(self, folder: ModelFolder | None = None, *, resume: bool = False, preset: str = "") -> None:
+        self._folder = folder
+        self._resume = resume
+        self._preset = preset
         self._is_first = True
         self._next_write = 0.0
 
-    def path_for(self, settings: Any, *columns: np.ndarray) -> Path | None:
-        digest = hashlib.sha256(json.dumps([_VERSION, dataclasses.asdict(settings)]).encode())
+    def path_for(self, settings: Settings, *columns: np.ndarray) -> Path | None:
+        identity = dataclasses.asdict(settings.changed(negatives=0))
+        digest = hashlib.sha256(json.dumps([_VERSION, identity]).encode())
         for column in columns:
             digest.update(np.ascontiguousarray(column).data)
-        return self._folder and self._folder / CHECKPOINTS.replace("*", digest.hexdigest()[:16])
+        return self._folder.checkpoint_path(digest.hexdigest()) if self._folder else None
 
-    def read(self, path: Path | None) -> Run | None:
-        is_first, self._is_first = self._is_first, False
-        if path is None or not self._resume:
+    def read(self, path: Path | None, device: torch.device) -> Run | None:
+        is_first = self._is_first
+        self._is_first = False
+        if path is None or self._folder is None or not self._resume:
             return None
         if not path.exists():
-            if is_first and any(path.parent.glob(CHECKPOINTS)):
+            if is_first and self._folder.checkpoints():
                 raise JobError(
                     f"The run in {path.parent} had other facts or settings. Repeat its command with --resume, "
                     "or leave --resume out to start anew."
@@ -76,7 +83,7 @@ class Checkpoints:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 weights, squares, best = (
-                    Weights(*(file.get_tensor(f"{part}.{name}").clone() for name in Weights._fields))
+                    Weights(*(file.get_tensor(f"{part}.{name}").to(device, copy=True) for name in Weights._fields))
                     for part in ("weights", "squares", "best")
                 )
                 run = Run(State(weights, squares), best, json.loads(file.metadata()["history"]))
@@ -85,23 +92,25 @@ class Checkpoints:
         note(f"Resuming after epoch {len(run.history)}.")
         return run
 
+    def write_if_due(self, path: Path | None, run: Run) -> None:
+        if time.monotonic() >= self._next_write:
+            self.write(path, run)
+
     def write(self, path: Path | None, run: Run) -> None:
-        started = time.monotonic()
-        if path is None or started < self._next_write:
+        if path is None or self._folder is None:
             return
+        started = time.monotonic()
         parts = {"weights": run.state.weights, "squares": run.state.squares, "best": run.best}
         tensors = {f"{part}.{name}": t for part, tables in parts.items() for name, t in tables._asdict().items()}
-        save_tensors(path, tensors, {"history": json.dumps(run.history)})
+        self._folder.write_tensors(path, tensors, {"history": json.dumps(run.history), "preset": self._preset})
         self._next_write = time.monotonic() + _WORK_PER_WRITE * (time.monotonic() - started)
 
 
-def save_tensors(path: Path, tensors: dict[str, Any], metadata: dict[str, str] | None = None) -> None:
-    with replacing(path) as scratch:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.touch()
-        mode = scratch.stat().st_mode  # safetensors would make the file private to its owner
-        try:
-            safetensors.torch.save_file(tensors, scratch, metadata)
-        except safetensors.SafetensorError as error:
-            raise OSError(str(error)) from error
-        scratch.chmod(mode)
+def preset_of_stopped_run(folder: ModelFolder) -> str | None:
+    """The preset that the folder's newest checkpoint was trained with, if there is one."""
+    checkpoints = folder.checkpoints()
+    if not checkpoints:
+        return None
+    newest = max(checkpoints, key=lambda path: path.stat().st_mtime)
+    with safetensors.safe_open(newest, "pt") as file:
+        return file.metadata().get("preset") or None

@@ -5,6 +5,7 @@ and each factor rotates and scales every point.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,9 @@ from .settings import Settings
 
 _INITIAL_SPREAD = 0.01
 _INITIAL_SCALE = 0.5
+_SHORTEST_PERIOD = 10  # of a wave, in steps
+_LONGEST_PERIOD = 10  # in lengths of the timeline, so that some points hardly turn
+_NUMBERS_AT_ONCE = 1 << 20
 
 
 class Weights(NamedTuple):
@@ -31,7 +35,7 @@ class Weights(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Rows of the weights. With `log_inclusion`, only that many of the first entities are candidates."""
+    """Examples, as positions among the rows in use. A table whose rows are None is in use as a whole."""
 
     subject: Tensor
     label: Tensor
@@ -39,30 +43,61 @@ class Batch(NamedTuple):
     time: Tensor
     earlier: Tensor  # pairs of successive steps, for smoothing
     later: Tensor
-    log_inclusion: Tensor | None = None  # (candidates,) the log probability that each was drawn
+    # In a sampled softmax the candidates are the first entities in use. This is the log probability of drawing each.
+    log_inclusion: Tensor | None = None
+    entity_rows: Tensor | None = None
+    relation_rows: Tensor | None = None
+    time_rows: Tensor | None = None
+
+    def rows_of_tables(self) -> tuple[Tensor | None, ...]:
+        """The rows in use of each table of `Weights`, in their order."""
+        return self.entity_rows, self.relation_rows, self.relation_rows, self.time_rows
+
+    def mapped(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch._make(None if column is None else change(column) for column in self)
 
 
 def weight_shapes(vocabulary: Vocabulary, settings: Settings) -> list[tuple[int, int, int]]:
     entities, relations, steps = vocabulary.sizes
-    n, shared, parts = settings.dim, settings.relation_dim, 2 if settings.k == 2 else 4
+    n = settings.dim
+    shared = settings.relation_dim
+    parts = settings.operator_parts
     labels = 2 * relations
     return [(entities, n, settings.k), (labels, shared, parts), (labels, n, parts), (steps + 1, n - shared, parts)]
 
 
-def initial_weights(vocabulary: Vocabulary, settings: Settings) -> Weights:
+def initial_weights(vocabulary: Vocabulary, settings: Settings, device: torch.device) -> Weights:
+    """Drawn on the CPU, to be the same for every device, but a block at a time, to need no room there."""
     generator = torch.Generator().manual_seed(settings.seed)
-    shapes, steps = weight_shapes(vocabulary, settings), len(vocabulary.steps)
-    weights = Weights(*(torch.empty(shape).normal_(0, _INITIAL_SPREAD, generator=generator) for shape in shapes))
+    weights = Weights(*(torch.empty(shape, device=device) for shape in weight_shapes(vocabulary, settings)))
+    for table in weights:
+        for block in table.split(_rows_at_once(table)):
+            block.copy_(torch.empty(block.shape).normal_(0, _INITIAL_SPREAD, generator=generator))
     if settings.start == "waves":
-        # Relations start near the identity, and each of time's points turns at its own steady pace. So
-        # nearby steps start out alike, which random weights need many epochs to learn.
-        periods = torch.logspace(1, math.log10(2 * steps + 10), weights.times.shape[1])
-        angles = torch.arange(steps + 1)[:, None] * (2 * math.pi / periods)  # (steps + 1, time's share of n)
-        angles[-1] = 0
-        weights.times[..., :2] += _INITIAL_SCALE * torch.stack([angles.cos(), angles.sin()], dim=-1)
-        weights.relations[..., 0] += _INITIAL_SCALE
-        weights.static[..., 0] += _INITIAL_SCALE
+        _add_waves(weights)
     return weights
+
+
+def _add_waves(weights: Weights) -> None:
+    """Relations start near the identity, and each of time's points turns at its own steady pace.
+
+    So nearby steps start out alike, which random weights need many epochs to learn.
+    """
+    weights.relations[..., 0] += _INITIAL_SCALE
+    weights.static[..., 0] += _INITIAL_SCALE
+    dated = weights.times[:-1]
+    steps, points, _ = dated.shape
+    longest_period = _LONGEST_PERIOD * steps + _SHORTEST_PERIOD
+    periods = torch.logspace(math.log10(_SHORTEST_PERIOD), math.log10(longest_period), points)
+    size = _rows_at_once(dated)
+    for block, block_steps in zip(dated.split(size), torch.arange(steps).split(size), strict=True):
+        angles = block_steps[:, None] * (2 * math.pi / periods)  # (steps, points)
+        block[..., :2] += _INITIAL_SCALE * torch.stack([angles.cos(), angles.sin()], dim=-1).to(block.device)
+    weights.times[-1, :, 0] += _INITIAL_SCALE
+
+
+def _rows_at_once(table: Tensor) -> int:
+    return max(_NUMBERS_AT_ONCE // max(math.prod(table.shape[1:]), 1), 1)
 
 
 def operators(weights: Weights, label: Tensor, time: Tensor) -> Tensor:
@@ -76,18 +111,19 @@ def transform(points: Tensor, operator: Tensor) -> Tensor:
     if points.shape[-1] != 3:
         return multiply(points, operator)
     # q* p q turns p and scales it by |q| squared. One |q| is taken out, to scale as k = 2 and k = 4 do.
-    conjugate = torch.cat([operator[..., :1], -operator[..., 1:]], dim=-1)
-    turned = multiply(multiply(conjugate, functional.pad(points, (1, 0))), operator)[..., 1:]
+    from . import quaternions  # with numba
+
+    half_turned = quaternions.multiply(operator, functional.pad(points, (1, 0)), conjugate_left=True)
+    turned = quaternions.multiply(half_turned, operator)[..., 1:]
     return turned * (_squared_lengths(operator) + 1e-20).rsqrt()[..., None]
 
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:
     """The complex or the quaternion product, by the length of the last axis."""
     if left.shape[-1] == 4:
-        (a, b, c, d), (e, f, g, h) = left.unbind(-1), right.unbind(-1)
-        real, i = a * e - b * f - c * g - d * h, a * f + b * e + c * h - d * g
-        j, k = a * g - b * h + c * e + d * f, a * h + b * g - c * f + d * e
-        return torch.stack([real, i, j, k], dim=-1)
+        from . import quaternions  # with numba
+
+        return quaternions.multiply(left, right)
     if torch.compiler.is_compiling():  # The compiler fuses real arithmetic, but not complex tensors.
         (a, b), (c, d) = left.unbind(-1), right.unbind(-1)
         return torch.stack([a * c - b * d, a * d + b * c], dim=-1)

@@ -9,11 +9,13 @@ from ..settings import changed
 from ..store.events import Vocabulary
 
 _FULL_SOFTMAX_ENTITIES = {"cpu": 1_500, "cuda": 100_000}
+_NEGATIVES = {("quick", "cpu"): 512, ("quick", "cuda"): 512, ("paper", "cpu"): 2048, ("paper", "cuda"): 8192}
+_PAPER_WITH_TIMES = {"epochs": 20, "learning_rate": 0.2, "start": "waves", "damping": 0.1, "cooling": 0.5, "implied": 2}
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are the paper preset's."""
+    """The defaults are the paper's method with no aid to training. A model that lacks a setting was trained so."""
 
     dim: int = 1600  # the paper's n
     k: int = 2
@@ -27,6 +29,9 @@ class Settings:
     time_smoothing: float = 0.01  # the paper's lambda 2
     negatives: int = 0  # entities drawn for each batch, beside its own answers; 0 takes all
     start: str = "random"  # or "waves": see `initial_weights`
+    damping: float = 0.0  # Adagrad's sums start at this over the squared batch size, which slows rare entities
+    cooling: float = 0.0  # the share of the epochs, at their end, over which the learning rate falls to nothing
+    implied: float = 0.0  # how readily events that train implies are learnt too: see `implied_edges`
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -34,7 +39,10 @@ class Settings:
         require_choice("regulariser", self.regulariser, ("4-norm", "3-norm"))
         require_choice("start", self.start, ("random", "waves"))
         require_range("dim", self.dim, 2)
-        require_range("relation_share", self.relation_share, 0, 1)
+        for name in ("relation_share", "cooling"):
+            require_range(name, getattr(self, name), 0, 1)
+        for name in ("damping", "implied"):
+            require_range(name, getattr(self, name), 0)
         for name in ("epochs", "batch_size"):
             require_range(name, getattr(self, name), 1)
         for name in ("patience", "learning_rate", "regularisation", "time_smoothing", "negatives", "seed"):
@@ -44,15 +52,32 @@ class Settings:
     def relation_dim(self) -> int:
         return round(self.dim * self.relation_share)
 
+    @property
+    def operator_parts(self) -> int:
+        """An operator is a complex number for k = 2, and else a quaternion."""
+        return 2 if self.k == 2 else 4
+
+    def learning_rate_in(self, epoch: int) -> float:
+        """Epochs count from 1.
+
+        >>> [Settings(epochs=4, cooling=0.5, learning_rate=1).learning_rate_in(epoch) for epoch in (1, 2, 3, 4)]
+        [1, 1, 0.75, 0.25]
+        """
+        remaining = (self.epochs - epoch + 0.5) / self.epochs
+        return self.learning_rate if remaining >= self.cooling else self.learning_rate * remaining / self.cooling
+
     def changed(self, **changes: Any) -> "Settings":
         return cast(Settings, changed(self, changes))
 
 
+def default_preset(device_type: str) -> str:
+    return "paper" if device_type == "cuda" else "quick"
+
+
 def choose_settings(
-    preset: str | None, changes: dict[str, Any], vocabulary: Vocabulary, facts: int, device_type: str
+    preset: str, changes: dict[str, Any], vocabulary: Vocabulary, facts: int, device_type: str
 ) -> Settings:
     """Presets depend on the size of the job and on the device, and on nothing else."""
-    preset = preset or ("paper" if device_type == "cuda" else "quick")
     require_choice("preset", preset, ("quick", "paper"))
     k = Settings().changed(**changes).k
     examples, entities = 2 * facts, len(vocabulary.entities)
@@ -67,7 +92,8 @@ def choose_settings(
             epochs=min(60, max(3, round(600_000 / examples))),
             start="waves" if len(vocabulary.steps) else "random",
         )
-    too_many = _FULL_SOFTMAX_ENTITIES["cpu" if preset == "quick" and device_type != "cuda" else "cuda"]
-    if entities > too_many:
-        settings = settings.changed(negatives=512 if preset == "quick" else 8192)
+    elif len(vocabulary.steps):
+        settings = settings.changed(**_PAPER_WITH_TIMES)
+    if entities > _FULL_SOFTMAX_ENTITIES[device_type]:
+        settings = settings.changed(negatives=_NEGATIVES[preset, device_type])
     return settings.changed(**changes)

@@ -1,19 +1,17 @@
-"""One step of Adagrad: over all entities, or over a sample of them with sparse updates."""
+"""One step of Adagrad on a batch."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import Ints
+from ..progress import note
 from .chronor import Batch, Weights, loss
-from .device import product_type
+from .device import first_line, product_type
 from .settings import Settings
 
-_SMOOTHED_PAIRS = 128  # of successive steps, in a sampled batch
-_WARM_UP_STEPS = 3
+_FIRST_SQUARE = 1e-20  # so that Adagrad never divides by 0
 
 
 class State(NamedTuple):
@@ -21,132 +19,78 @@ class State(NamedTuple):
     squares: Weights  # Adagrad's sums of squared gradients
 
     @classmethod
-    def fresh(cls, weights: Weights) -> "State":
-        return cls(weights, Weights(*(torch.full_like(table, 1e-20) for table in weights)))  # never divide by 0
-
-    def to(self, device: torch.device) -> "State":
-        return State(self.weights.to(device), self.squares.to(device))
+    def fresh(cls, weights: Weights, settings: Settings) -> "State":
+        first = _FIRST_SQUARE + settings.damping / settings.batch_size**2  # A gradient is a mean over the batch.
+        return cls(weights, Weights(*(torch.full_like(table, first) for table in weights)))
 
 
-def descend(state: State, gradients: tuple[Tensor, ...], learning_rate: float) -> None:
+def descend(state: State, gradients: tuple[Tensor, ...], learning_rate: Tensor) -> None:
     """Adagrad. Compiled, this is one fused kernel a table; torch has its own for CUDA only since 2.12."""
     for table, squares, gradient in zip(*state, gradients, strict=True):
         squares.addcmul_(gradient, gradient)
-        table.addcmul_(gradient, squares.rsqrt(), value=-learning_rate)
+        table.addcmul_(gradient, squares.rsqrt().mul_(learning_rate), value=-1)
 
 
 class Step:
     """Learns from one batch, and returns the loss without waiting for the device."""
 
-    def __init__(self, settings: Settings, device: torch.device, *, compiled: bool = False) -> None:
+    def __init__(self, state: State, settings: Settings, *, compiled: bool = False) -> None:
+        self._state = state
         self._settings = settings
-        self._product_type = product_type(device)
-        self._loss, self._descend = loss, descend
-        if compiled:
-            torch.compiler.reset()  # Otherwise tuning would reach the limit on variants of one function.
-            self._loss, self._descend = (torch.compile(loss, dynamic=False), torch.compile(descend, dynamic=False))
+        self._product_type = product_type(state.weights.entities.device)
+        # A tensor, so that it can change under a compiled or captured step.
+        self.learning_rate = state.weights.entities.new_full((), settings.learning_rate)
+        self._wants_compiling = compiled
+        self._compiled: dict[Callable[..., Any], Callable[..., Any]] = {}
 
-    def __call__(self, state: State, batch: Batch) -> Tensor:
+    def __call__(self, batch: Batch) -> Tensor:
+        rows = batch.rows_of_tables()
+        in_use = State(*(_selected(tables, rows) for tables in self._state))
+        value, gradients = self._run(self._gradients, loss, in_use.weights, batch)
+        self._run(self._update, descend, in_use, gradients)
+        for tables, parts in zip(self._state, in_use, strict=True):
+            _put_back(parts, tables, rows)
+        return value
+
+    def _gradients(self, loss: Callable[..., Tensor], weights: Weights, batch: Batch) -> tuple[Tensor, Any]:
         with torch.enable_grad():
-            weights = Weights(*(table.detach().requires_grad_() for table in state.weights))
-            value = self._loss(weights, batch, self._settings, self._product_type)
-            gradients = torch.autograd.grad(value, weights)
+            weights = Weights(*(table.detach().requires_grad_() for table in weights))
+            value = loss(weights, batch, self._settings, self._product_type)
+            return value.detach(), torch.autograd.grad(value, weights)
+
+    def _update(self, descend: Callable[..., None], state: State, gradients: tuple[Tensor, ...]) -> None:
         with torch.no_grad():
-            self._descend(state, gradients, self._settings.learning_rate)
-        return value.detach()
+            descend(state, gradients, self.learning_rate)
+
+    def _run(self, work: Callable[..., Any], function: Callable[..., Any], *arguments: Any) -> Any:
+        """`work(function, *arguments)`, with the function compiled for as long as compiling has not failed.
+
+        torch compiles at the first call, and a backward pass later still, so the whole of the work is guarded.
+        """
+        if self._wants_compiling:
+            try:
+                return work(self._compile(function), *arguments)
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as error:  # Triton and the C compiler raise errors of many kinds.
+                self._wants_compiling = False
+                note(f"Compiling failed ({first_line(error)}). Training goes on without, more slowly.")
+        return work(function, *arguments)
+
+    def _compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if not self._compiled:
+            torch.compiler.reset()  # Otherwise tuning would reach the limit on variants of one function.
+        if function not in self._compiled:
+            self._compiled[function] = torch.compile(function, dynamic=False)
+        return self._compiled[function]
 
 
-class FullSoftmax:
-    """Every entity is a rival in every step. On a GPU, a step is one replay of a CUDA graph."""
-
-    def __init__(self, state: State, step: Step) -> None:
-        self._device = state.weights.entities.device
-        steps = torch.arange(len(state.weights.times) - 1, device=self._device)
-        earlier, later = steps[:-1], steps[1:].clone()
-
-        def learn(examples: Tensor) -> Tensor:
-            subject, label, object_, time = examples
-            return step(state, Batch(subject, label, object_, time, earlier, later))
-
-        self._learn = _Replayed(learn) if self._device.type == "cuda" else learn
-
-    def epoch(self, examples: Ints, chance: np.random.Generator, advance: Callable[[], None]) -> Tensor:
-        """`examples` is (batches, 4, batch size). Returns the mean loss."""
-        total = torch.zeros((), device=self._device)
-        for batch in torch.from_numpy(examples).to(self._device):
-            total += self._learn(batch)
-            advance()
-        return total / len(examples)
+def _selected(tables: Weights, rows: tuple[Tensor | None, ...]) -> Weights:
+    parts = (table if ids is None else table.index_select(0, ids) for table, ids in zip(tables, rows, strict=True))
+    return Weights(*parts)
 
 
-class _Replayed:
-    """Runs a function a few times as it is, which CUDA graphs need, then records it and replays that."""
-
-    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
-        self._function = function
-        self._calls = 0
-        self._stream = torch.cuda.Stream()
-        self._graph = torch.cuda.CUDAGraph()
-
-    def __call__(self, argument: Tensor) -> Tensor:
-        self._calls += 1
-        if self._calls == 1:
-            self._input = argument.clone()
-        self._input.copy_(argument)
-        if self._calls <= _WARM_UP_STEPS:
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._output = self._function(self._input)
-            torch.cuda.synchronize()
-            return self._output
-        if self._calls == _WARM_UP_STEPS + 1:
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._output = self._function(self._input)
-        self._graph.replay()
-        return self._output
-
-
-class SampledSoftmax:
-    """The rivals are the batch's own answers and some drawn entities. Only the rows in use are touched."""
-
-    def __init__(self, state: State, step: Step, answers: Ints, settings: Settings) -> None:
-        self._state, self._step, self._negatives = state, step, settings.negatives
-        counts = np.bincount(answers, minlength=len(state.weights.entities))
-        drawn = (counts + 1) ** 0.75  # Frequent entities are the hard rivals.
-        drawn /= drawn.sum()
-        self._cumulative = np.cumsum(drawn)[:-1]
-        missed = (1 - drawn) ** settings.negatives * (1 - counts / len(answers)) ** settings.batch_size
-        self._log_inclusion = np.log1p(-missed).astype(np.float32)
-
-    def epoch(self, examples: Ints, chance: np.random.Generator, advance: Callable[[], None]) -> Tensor:
-        tables = [*self._state.weights, *self._state.squares]
-        total = torch.zeros((), device=tables[0].device)
-        for batch in examples:
-            rows, local = self._gather(batch, chance)
-            parts = [table.index_select(0, ids) for table, ids in zip(tables, 2 * rows, strict=True)]
-            total += self._step(State(Weights(*parts[:4]), Weights(*parts[4:])), local)
-            for table, ids, part in zip(tables, 2 * rows, parts, strict=True):
-                table.index_copy_(0, ids, part)
-            advance()
-        return total / len(examples)
-
-    def _gather(self, batch: Ints, chance: np.random.Generator) -> tuple[list[Tensor], Batch]:
-        """The rows that a batch needs of each table, and the batch as positions among those rows."""
-        subject, label, object_, time = batch
-        candidates = np.union1d(object_, np.searchsorted(self._cumulative, chance.random(self._negatives)))
-        entities = np.concatenate([candidates, np.setdiff1d(subject, candidates)])
-        order = np.argsort(entities)
-        labels, label = np.unique(label, return_inverse=True)
-        pairs = max(len(self._state.weights.times) - 2, 0)
-        earlier = chance.choice(pairs, min(pairs, _SMOOTHED_PAIRS), replace=False)
-        times = np.unique(np.concatenate([time, earlier, earlier + 1]))
-        local = (
-            order[np.searchsorted(entities, subject, sorter=order)],
-            label,
-            np.searchsorted(candidates, object_),
-            *(np.searchsorted(times, steps) for steps in (time, earlier, earlier + 1)),
-            self._log_inclusion[candidates],
-        )
-        device = self._state.weights.entities.device
-        rows = [torch.from_numpy(ids).to(device) for ids in (entities, labels, labels, times)]
-        return rows, Batch(*(torch.from_numpy(column).to(device) for column in local))
+def _put_back(parts: Weights, tables: Weights, rows: tuple[Tensor | None, ...]) -> None:
+    for part, table, ids in zip(parts, tables, rows, strict=True):
+        if ids is not None:
+            table.index_copy_(0, ids, part)

@@ -1,8 +1,10 @@
 """The training loop: epochs, early stopping on valid, and checkpoints."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -15,45 +17,74 @@ from ..evaluation.ranking import Metrics, rank_events
 from ..progress import note, task
 from ..store.events import Events
 from ..store.timeline import NO_TIME
+from .batches import BatchMaker
 from .checkpoints import Checkpoints, Run
-from .chronor import initial_weights
+from .chronor import Batch, initial_weights
 from .device import can_compile
+from .implied import implied_edges
+from .replay import ReplayedStep
 from .scoring import ChronoRScorer
 from .settings import Settings
-from .steps import FullSoftmax, SampledSoftmax, State, Step
+from .steps import State, Step
 
-_WATCHED_CELLS = {"cpu": 2**25, "cuda": 2**28}  # scores computed on valid after each epoch
+_WATCHED_CELLS = 2**25  # scores computed on valid after each epoch
+_FEWEST_WATCHED_FACTS = 500
 _WORTH_COMPILING = 2e9  # examples times numbers in an entity's vector, over the whole run
+_BATCHES_PER_UPLOAD = 32  # The GPU works on these while the next are made.
 
 
 class Trainer:
-    """One run's epochs. Each draws its chance from the seed and its own number, so a resumed run repeats them."""
+    """One run's epochs. Each is drawn from the seed and its own number, so a resumed run repeats them."""
 
     def __init__(self, state: State, events: Events, settings: Settings) -> None:
-        self._edges, self._settings = events.both_ways(), settings
+        known = events.both_ways()
+        self._implied = implied_edges(known, settings.implied)
+        self._known_edges = known.size
+        self._edges = Events.concatenate([known, self._implied.edges])
+        self._settings = settings
         self._no_time = len(state.weights.times) - 1
-        self.batches = math.ceil(self._edges.size / settings.batch_size)
-        device = state.weights.entities.device
-        self._softmax: FullSoftmax | SampledSoftmax
-        if settings.negatives:
-            self._softmax = SampledSoftmax(state, Step(settings, device), self._edges.object, settings)
-        else:
-            work = settings.epochs * self._edges.size * settings.dim * settings.k
-            compiled = work > _WORTH_COMPILING and can_compile(device)
-            if compiled:
-                note("Compiling the training step for this GPU. Later runs take it from torch's cache.")
-            self._softmax = FullSoftmax(state, Step(settings, device, compiled=compiled))
+        self._device = state.weights.entities.device
+        self._make_batch = BatchMaker(state.weights, known.object, settings)
+        self.batches = math.ceil((known.size + self._implied.chances.sum()) / settings.batch_size)
+
+        self._is_replayed = self._device.type == "cuda" and self._make_batch.has_one_shape
+        work = settings.epochs * known.size * settings.dim * settings.k
+        compiled = self._is_replayed and work > _WORTH_COMPILING and can_compile(self._device)
+        if compiled:
+            note("Compiling the training step for this GPU. Later runs take it from torch's cache.")
+        step = Step(state, settings, compiled=compiled)
+        self._learning_rate = step.learning_rate
+        self._step = ReplayedStep(step) if self._is_replayed else step
 
     def epoch(self, number: int, advance: Callable[[], None] = lambda: None) -> float:
-        chance = np.random.default_rng([self._settings.seed, number])
-        return float(self._softmax.epoch(self._examples(chance), chance, advance))
+        """Learns each event once in each direction, and returns the mean loss."""
+        rng = np.random.default_rng([self._settings.seed, number])
+        self._learning_rate.fill_(self._settings.learning_rate_in(number))
+        total = torch.zeros((), device=self._device)
+        for batch in self._on_device(self._make_batch(examples, rng) for examples in self._examples(rng)):
+            total += self._step(batch)
+            advance()
+        return float(total) / self.batches
 
-    def _examples(self, chance: np.random.Generator) -> Ints:
+    def _on_device(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Each copy to a GPU waits for it, so batches of one shape travel together."""
+        if not self._is_replayed:
+            yield from (batch.mapped(lambda column: column.to(self._device)) for batch in batches)
+            return
+        while group := list(islice(batches, _BATCHES_PER_UPLOAD)):
+            columns = zip(*group, strict=True)
+            stacked = Batch._make(
+                None if parts[0] is None else torch.stack(parts).to(self._device) for parts in columns
+            )
+            yield from (stacked.mapped(itemgetter(number)) for number in range(len(group)))
+
+    def _examples(self, rng: np.random.Generator) -> Ints:
         """(batches, 4, batch size). The last batch is filled up from the first, since a CUDA graph has one size."""
-        order = np.resize(chance.permutation(self._edges.size), (self.batches, self._settings.batch_size))
+        rows = np.append(np.arange(self._known_edges), self._known_edges + self._implied.draw(rng))
+        order = np.resize(rng.permutation(rows), (self.batches, self._settings.batch_size))
         subject, label, object_, time, last = self._edges.rows(order)
         if (time != last).any():
-            time = chance.integers(time, last, endpoint=True)  # An interval holds at each of its steps.
+            time = rng.integers(time, last, endpoint=True)  # An interval holds at each of its steps.
         time = np.where(time == NO_TIME, self._no_time, time)
         return np.stack([subject, label, object_, time], axis=1, dtype=np.int64)
 
@@ -63,17 +94,18 @@ class Job:
     """What all runs of one command share. `start` makes the first state, if that is not random."""
 
     device: torch.device
-    checkpoints: Checkpoints = field(default_factory=lambda: Checkpoints(None))
-    start: Callable[[], State] | None = None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    start: Callable[[torch.device], State] | None = None
     check: Callable[[], None] = lambda: None  # called after each step, and raises to end the run
 
 
 def fit(protocol: Protocol, settings: Settings, job: Job, run: Run | None = None) -> Run:
     """Learn `protocol.train`, or go on with `run`. Its `best` weights are those of the epoch that did best on valid."""
-    entities, watched = len(protocol.vocabulary.entities), _watched(protocol, job)
+    entities = len(protocol.vocabulary.entities)
+    watched = _watched(protocol)
     checkpoint = checkpoint_for(protocol, settings, job)
-    run = run or begun_run(checkpoint, job) or Run.of(State.fresh(initial_weights(protocol.vocabulary, settings)))
-    run.state, run.best = run.state.to(job.device), run.best.to(job.device)
+    run = run or begun_run(checkpoint, job, job.device)
+    run = run or Run.of(State.fresh(initial_weights(protocol.vocabulary, settings, job.device), settings))
     trainer = Trainer(run.state, protocol.train, settings)
     scorer = ChronoRScorer(run.state.weights, protocol.train, protocol.vocabulary.steps)
 
@@ -100,23 +132,28 @@ def fit(protocol: Protocol, settings: Settings, job: Job, run: Run | None = None
             if run.best_epoch == epoch:
                 for kept, table in zip(run.best, run.state.weights, strict=True):
                     kept.copy_(table)
-            job.checkpoints.write(checkpoint, run)
+            if _is_over(run, settings):
+                job.checkpoints.write(checkpoint, run)  # Whatever fails after training then costs none of it.
+            else:
+                job.checkpoints.write_if_due(checkpoint, run)
             advance(0, f"epoch {epoch}, loss {loss:.3f}" + ("" if mrr is None else f", valid MRR {mrr:.3f}"))
     return run
 
 
 def checkpoint_for(protocol: Protocol, settings: Settings, job: Job) -> Path | None:
     sizes = np.array(protocol.vocabulary.sizes)
-    return job.checkpoints.path_for(settings, sizes, *protocol.train, *_watched(protocol, job))
+    return job.checkpoints.path_for(settings, sizes, *protocol.train, *_watched(protocol))
 
 
-def begun_run(checkpoint: Path | None, job: Job) -> Run | None:
+def begun_run(checkpoint: Path | None, job: Job, device: torch.device) -> Run | None:
     """The run to go on with, unless training starts from random weights."""
-    return job.checkpoints.read(checkpoint) or (Run.of(job.start()) if job.start else None)
+    return job.checkpoints.read(checkpoint, device) or (Run.of(job.start(device)) if job.start else None)
 
 
-def _watched(protocol: Protocol, job: Job) -> Events:
-    return protocol.valid_sample(max(_WATCHED_CELLS[job.device.type] // (2 * len(protocol.vocabulary.entities)), 500))
+def _watched(protocol: Protocol) -> Events:
+    """The valid facts that are ranked after each epoch. They are the same on every device, so that a run can move."""
+    affordable = _WATCHED_CELLS // (2 * len(protocol.vocabulary.entities))
+    return protocol.valid_sample(max(affordable, _FEWEST_WATCHED_FACTS))
 
 
 def _is_over(run: Run, settings: Settings) -> bool:

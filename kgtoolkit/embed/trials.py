@@ -16,9 +16,10 @@ from ..arrays import Ints
 from ..errors import JobError
 from ..evaluation.protocol import Protocol
 from ..store.events import Vocabulary
+from .budget import MemoryCheck
 from .checkpoints import Run
 from .chronor import Weights
-from .device import check_memory, choose_device, running_on
+from .device import CPU, choose_device, running_on
 from .settings import Settings
 from .steps import State
 from .training import Job, begun_run, checkpoint_for, fit
@@ -56,12 +57,12 @@ class Trials:
             if needed.future.done():
                 break
             self._cluster.wait_for_any([needed, *running])
-        run = _as_run(self._cluster.output(self._tasks.pop(settings)))
+        run = _as_run(self._cluster.output(self._tasks.pop(settings)), CPU)
         self._job.checkpoints.write(checkpoint_for(self._protocol, settings, self._job), run)
         return run
 
     def _start(self, settings: Settings) -> "Task":
-        begun = begun_run(checkpoint_for(self._protocol, settings, self._job), self._job)
+        begun = begun_run(checkpoint_for(self._protocol, settings, self._job), self._job, CPU)
         self._tasks[settings] = self._cluster.start(partial(self._work, begun and _as_arrays(begun)), settings)
         return self._tasks[settings]
 
@@ -77,15 +78,15 @@ def _trial(
 
     device = choose_device(device_name)
     with _one_at_a_time, running_on(device, threads or get_worker().state.nthreads):
-        check_memory(protocol.vocabulary, settings, device)
-        return _as_arrays(fit(protocol, settings, Job(device, check=check), begun and _as_run(begun)))
+        MemoryCheck(protocol.vocabulary, device, copies_run_to_host=True).require_room(settings)
+        return _as_arrays(fit(protocol, settings, Job(device, check=check), begun and _as_run(begun, device)))
 
 
 def _as_arrays(run: Run) -> Arrays:
     return [[table.cpu().numpy() for table in tables] for tables in (*run.state, run.best)], run.history
 
 
-def _as_run(arrays: Arrays) -> Run:
+def _as_run(arrays: Arrays, device: torch.device) -> Run:
     """A copy, since the arrays are mapped from files that will go."""
-    weights, squares, best = (Weights(*map(torch.tensor, tables)) for tables in arrays[0])
+    weights, squares, best = (Weights(*map(partial(torch.tensor, device=device), tables)) for tables in arrays[0])
     return Run(State(weights, squares), best, list(arrays[1]))

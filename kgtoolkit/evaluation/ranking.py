@@ -13,7 +13,9 @@ from .known import KnownAnswers, Queries, ask_both_ways
 
 Scorer = Callable[[Queries], Any]  # -> (queries, entities), as a tensor or a numpy array; higher is likelier
 
-_CELLS_AT_ONCE = {"cpu": 1 << 23, "cuda": 1 << 27}
+_CELLS_AT_ONCE = {"cpu": 1 << 23, "cuda": 1 << 25}  # a cell is one query's score of one entity
+_WORTHWHILE_QUERIES = 256  # With fewer in a batch, a product waits for memory.
+_MOST_CELLS = 1 << 27
 
 
 class Metrics(NamedTuple):
@@ -31,8 +33,13 @@ class Metrics(NamedTuple):
         return cls(float((1 / ranks).mean()), *(float((ranks <= k).mean()) for k in (1, 3, 10)))
 
 
+def queries_at_once(entities: int, device_type: str = "cpu") -> int:
+    worthwhile = min(_WORTHWHILE_QUERIES, _MOST_CELLS // entities)
+    return max(_CELLS_AT_ONCE[device_type] // entities, worthwhile, 1)
+
+
 def batches(count: int, entities: int, device_type: str = "cpu") -> Iterator[slice]:
-    size = max(_CELLS_AT_ONCE.get(device_type, 1 << 23) // entities, min(256, (1 << 27) // entities), 1)
+    size = queries_at_once(entities, device_type)
     return (slice(start, start + size) for start in range(0, count, size))
 
 
@@ -44,9 +51,8 @@ def rank_events(scorer: Scorer, events: Events, known: KnownAnswers, entities: i
     with torch.no_grad(), task("Ranking", len(answers)) as advance:
         for batch in batches(len(answers), entities, device_type):
             asked = queries.rows(batch)
-            scores = torch.as_tensor(scorer(asked))
-            ranks.append(filtered_ranks(scores, answers[batch], known.at_their_time(asked)))
-            advance(len(scores))
+            ranks.append(filtered_ranks(torch.as_tensor(scorer(asked)), answers[batch], known.at_their_time(asked)))
+            advance(len(asked.entity))
     return torch.cat(ranks).cpu().numpy()[np.argsort(order)] if ranks else np.empty(0, np.int32)
 
 

@@ -45,11 +45,14 @@ class Embedding:
         empty = Weights(*map(self.weights.entities.new_zeros, weight_shapes(vocabulary, self.settings)))
         return dataclasses.replace(self, weights=_placed(self.weights, ids, empty))
 
-    def warm_start(self, ids: Renumbering, vocabulary: Vocabulary, learnt: Events, settings: Settings) -> State:
+    def warm_start(
+        self, ids: Renumbering, vocabulary: Vocabulary, learnt: Events, settings: Settings, device: torch.device
+    ) -> State:
         """These weights among fresh ones for the new names. A new step starts as the nearest learnt one."""
-        state, steps = State.fresh(initial_weights(vocabulary, settings)), vocabulary.steps
-        _placed(self.weights.to("cpu"), ids, state.weights)
-        _placed(self.inertia.to("cpu"), ids, state.squares)
+        state = State.fresh(initial_weights(vocabulary, settings, device), settings)
+        _placed(self.weights, ids, state.weights)
+        _placed(self.inertia, ids, state.squares)
+        steps = vocabulary.steps
         if len(known := ids.steps[learnt_steps(learnt, len(ids.steps))]):
             state.weights.times[:-1] = state.weights.times[known[nearest(steps.values[known], steps.values)]]
         return state
@@ -77,5 +80,5 @@ class Embedding:
 def _placed(source: Weights, ids: Renumbering, target: Weights) -> Weights:
     rows = ids.entities, ids.labels, ids.labels, np.append(ids.steps, len(target.times) - 1)
     for table, own, values in zip(target, rows, source, strict=True):
-        table[torch.from_numpy(own).long()] = values
+        table[torch.from_numpy(own).long()] = values.to(table.device)
     return target

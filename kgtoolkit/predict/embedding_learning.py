@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from ..cluster.connecting import connected
-from ..embed.checkpoints import Checkpoints, Run
+from ..embed.budget import MemoryCheck
+from ..embed.checkpoints import Checkpoints, Run, preset_of_stopped_run
 from ..embed.chronor import Weights
-from ..embed.device import check_memory
-from ..embed.settings import Settings, choose_settings
+from ..embed.settings import Settings, choose_settings, default_preset
 from ..embed.training import Job, fit
 from ..embed.trials import Trials
 from ..embed.tuning import RANGES, tune
@@ -37,31 +37,45 @@ class EmbeddingLearner:
         device: torch.device,
         meeting: Meeting | None,
     ) -> None:
-        self._protocol, self._options, self._fixed, self._best_epoch = protocol, options, set(changes), 0
-        self._job, vocabulary = Job(device, Checkpoints(options.folder, options.resume)), protocol.vocabulary
+        self._protocol = protocol
+        self._options = options
+        self._fixed = set(changes)
+        self._best_epoch = 0
+        vocabulary = protocol.vocabulary
+        preset = _preset(options, device)
+        self._job = Job(device, Checkpoints(options.folder, resume=options.resume, preset=preset))
         if meeting and (earlier := meeting.learnt.predictor.embedding):
+            self._settings_anew = earlier.settings.changed(**changes)
+            if any(getattr(self._settings_anew, name) != getattr(earlier.settings, name) for name in _SHAPE):
+                raise OptionError(f"--update cannot change a model's {', '.join(_SHAPE)}. Train a new model.")
             # The old facts are learnt again beside the new ones, so nothing is forgotten, but a warm start needs less.
             settings = earlier.settings.changed(**{"epochs": max(earlier.settings.epochs // 2, 2)} | changes)
-            if any(getattr(settings, name) != getattr(earlier.settings, name) for name in _SHAPE):
-                raise OptionError(f"--update cannot change a model's {', '.join(_SHAPE)}. Train a new model.")
             start = partial(earlier.warm_start, meeting.model_ids, vocabulary, meeting.learnt.events, settings)
-            self._job, self._fixed = dataclasses.replace(self._job, start=start), {*changes, *_SHAPE}
+            self._job = dataclasses.replace(self._job, start=start)
+            self._fixed |= set(_SHAPE)
         else:
-            settings = choose_settings(options.preset, changes, vocabulary, protocol.train.size, device.type)
+            settings = choose_settings(preset, changes, vocabulary, protocol.train.size, device.type)
+            self._settings_anew = settings
         self._settings = settings
-        check_memory(vocabulary, settings, device)
+        MemoryCheck(vocabulary, device, copies_run_to_host=options.folder is not None).require_room(settings)
+
+    def start_anew(self) -> None:
+        """Keeps the settings of the model to update, but not its weights."""
+        self._settings = self._settings_anew
+        self._job = dataclasses.replace(self._job, start=None)
 
     def fit(self, protocol: Protocol | None = None) -> Embedding:
         protocol, settings = protocol or self._protocol, self._settings
         note(f"Training ChronoR on {self._job.device}: n = {settings.dim}, k = {settings.k}, {settings.epochs} epochs.")
         if not self._options.tune:
             embedding, self._best_epoch = self._fit(protocol, settings)[1]
-            return embedding
+            return self._with_whole_epochs(embedding)
         if not protocol.valid.size:
             raise JobError("--tune needs valid facts, and this graph is too small to hold any out.")
         fixed = self._fixed | (set() if len(protocol.vocabulary.steps) else {"time_smoothing", "relation_share"})
         names = [name for name in RANGES if name not in fixed]
-        options, seconds = self._options, 60 * self._options.tune_minutes
+        options = self._options
+        seconds = options.tune_seconds
         with connected(options.scheduler, options.shared_folder, options.graph_files) as cluster:
             if cluster:
                 trials = Trials(cluster, protocol, self._job, options.threads)
@@ -69,7 +83,7 @@ class EmbeddingLearner:
             else:
                 tuned = tune(settings, names, partial(self._fit, protocol), seconds)
         embedding, self._best_epoch = tuned[1]
-        return embedding.to(self._job.device)
+        return self._with_whole_epochs(embedding.to(self._job.device))
 
     def fit_everything(self, fitted: Embedding) -> Embedding:
         """For as many epochs as did best on valid."""
@@ -87,10 +101,22 @@ class EmbeddingLearner:
         job = Job(self._job.device, start=partial(fitted.warm_start, same, vocabulary, learnt, settings))
         return dataclasses.replace(self._fit(protocol, settings, job)[1][0], settings=fitted.settings)
 
+    def _with_whole_epochs(self, embedding: Embedding) -> Embedding:
+        """A model records the epochs of a run from the start. Else each update would halve those of the last."""
+        return dataclasses.replace(embedding, settings=embedding.settings.changed(epochs=self._settings_anew.epochs))
+
     def _fit(
         self, protocol: Protocol, settings: Settings, job: Job | None = None
     ) -> tuple[float, tuple[Embedding, int]]:
         return _outcome(settings, fit(protocol, settings, job or self._job))
+
+
+def _preset(options: TrainOptions, device: torch.device) -> str:
+    """The user's; or that of the run to resume, which may have begun on another device; or this device's."""
+    if options.preset:
+        return options.preset
+    resumed = preset_of_stopped_run(options.folder) if options.resume and options.folder else None
+    return resumed or default_preset(device.type)
 
 
 def _outcome(settings: Settings, run: Run) -> tuple[float, tuple[Embedding, int]]:

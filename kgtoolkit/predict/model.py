@@ -15,6 +15,7 @@ from ..evaluation.known import ask_both_ways
 from ..evaluation.protocol import Protocol
 from ..evaluation.report import Report
 from ..files import PathLike as AnyPath
+from ..model_folder import ModelFolder
 from ..progress import counted, note
 from ..reading.load import as_graph
 from ..reading.parts import ReadOptions
@@ -91,7 +92,9 @@ class Model:
         return vector_table(embedding.weights, self.learnt.vocabulary)
 
     def save(self, folder: AnyPath) -> None:
-        write_model(self.learnt, Path(folder))
+        """Replaces the model in `folder`, if there is one. Other files there stay."""
+        with running_on(self._device):
+            write_model(self.learnt, ModelFolder(folder))
 
     def _answer(
         self, queries: list[Any], top: int, new_only: bool, candidates: Candidates, reading: ReadOptions
@@ -138,6 +141,7 @@ def report_on(scorer_for: Callable[[Events | None], FactScorer], predictor: Any,
 
 def load_model(folder: AnyPath, *, device: str | None = None, threads: int | None = None) -> Model:
     """Open a saved model, on any device, wherever it was trained."""
-    chosen, learnt = choose_device(device), read_model(Path(folder))
+    chosen = choose_device(device)
     with running_on(chosen):
+        learnt = read_model(ModelFolder(folder))
         return Model(dataclasses.replace(learnt, predictor=learnt.predictor.to(chosen)), threads=threads)

@@ -13,6 +13,9 @@ from ..store.events import Events, Vocabulary
 from ..store.timeline import NO_TIME
 
 SLOTS = ("subject", "relation", "object", "time")
+ENTITY_SLOTS = ("subject", "object")
+
+_NUMBERS_AT_ONCE = 1 << 23
 
 
 class Facts(NamedTuple):
@@ -59,31 +62,37 @@ class SlotScorer:
 
     def width(self, slot: str) -> int:
         """Numbers held at once for one query."""
-        return self.size(slot) * (1 if slot in ("subject", "object") else self._scorer.numbers_per_fact)
+        return self.size(slot) * (1 if slot in ENTITY_SLOTS else self._scorer.numbers_per_fact)
 
-    def scores(self, slot: str, facts: Facts) -> Tensor:
-        """(facts, candidates), on the CPU."""
-        if slot in ("subject", "object"):
+    def scores(self, slot: str, facts: Facts, candidates: Ints | None = None) -> Tensor:
+        """(facts, candidates), on the CPU. For a relation or a time, each fact may have its own row of candidates."""
+        if slot in ENTITY_SLOTS:
             return self._scorer(facts.asking(inverse=slot == "subject")).cpu()
-        filled = self._with_each(slot, facts)
-        forward = self._scorer.of_answers(filled.asking(inverse=False), filled.object)
-        backward = self._scorer.of_answers(filled.asking(inverse=True), filled.subject)
-        return (forward + backward).cpu().view(len(facts.subject), self.size(slot)) / 2
+        filled = self._with_each(slot, facts, candidates)
+        size = max(_NUMBERS_AT_ONCE // self._scorer.numbers_per_fact, 1)
+        parts = (filled.rows(slice(start, start + size)) for start in range(0, len(filled.subject), size))
+        return torch.cat(list(map(self._in_both_directions, parts))).view(len(facts.subject), -1)
 
-    def known(self, slot: str, facts: Facts) -> Tensor:
+    def known(self, slot: str, facts: Facts, candidates: Ints | None = None) -> Tensor:
         """(facts, candidates): whether the model has learnt the fact that a candidate would complete."""
-        known = np.zeros((len(facts.subject), self.size(slot)), bool)
-        if slot in ("subject", "object"):
+        if slot in ENTITY_SLOTS:
+            known = np.zeros((len(facts.subject), self.size(slot)), bool)
             known[self._known.at_their_time(facts.asking(inverse=slot == "subject"))] = True
         else:
-            filled = self._with_each(slot, facts)
-            known.reshape(-1)[:] = self._known.holds(filled.asking(inverse=False), filled.object)
+            filled = self._with_each(slot, facts, candidates)
+            known = self._known.holds(filled.asking(inverse=False), filled.object).reshape(len(facts.subject), -1)
         return torch.from_numpy(known)
 
-    def _with_each(self, slot: str, facts: Facts) -> Facts:
-        count, size = len(facts.subject), self.size(slot)
-        each = Facts(*(np.repeat(column, size) for column in facts))._replace(**{slot: np.tile(np.arange(size), count)})
-        return self.timeless_where_undated(each)
+    def _in_both_directions(self, facts: Facts) -> Tensor:
+        forward = self._scorer.of_answers(facts.asking(inverse=False), facts.object)
+        backward = self._scorer.of_answers(facts.asking(inverse=True), facts.subject)
+        return (forward + backward).cpu() / 2
+
+    def _with_each(self, slot: str, facts: Facts, candidates: Ints | None) -> Facts:
+        if candidates is None:
+            candidates = np.tile(np.arange(self.size(slot)), (len(facts.subject), 1))
+        repeated = Facts(*(np.repeat(column, candidates.shape[1]) for column in facts))
+        return self.timeless_where_undated(repeated._replace(**{slot: candidates.ravel()}))
 
     def timeless_where_undated(self, facts: Facts) -> Facts:
         """A relation that was never learnt with a time is asked without one."""

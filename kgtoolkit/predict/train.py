@@ -1,8 +1,11 @@
 """`train`: split, learn, evaluate, calibrate and, where the split was ours, learn the whole graph."""
 
 import dataclasses
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
+
+import torch
 
 from ..embed.device import choose_device, running_on
 from ..embed.settings import Settings
@@ -11,6 +14,7 @@ from ..evaluation.protocol import Material, Protocol
 from ..progress import note
 from ..reading.load import as_graph
 from ..settings import changed, part_of
+from ..store.graph import Graph
 from ..store.splits import SplitOptions
 from .calibration import fit_temperatures
 from .embedding_learning import EmbeddingLearner
@@ -31,12 +35,26 @@ def train(graph: Any, **options: Any) -> Model:
     >>> model.predict(subject="Ada Alder", relation="father", top=1)[0]["answer"]
     'Finn Alder'
     """
-    splitting, chosen = SplitOptions(**_take(options, SplitOptions)), TrainOptions(**_take(options, TrainOptions))
-    device, changes = choose_device(chosen.device), options | {"seed": splitting.seed}
-    if chosen.folder:
-        check_folder(chosen.folder)
-    graph, meeting = as_graph(graph), None
-    chosen = dataclasses.replace(chosen, graph_files=graph.files)
+    splitting = SplitOptions(**_take(options, SplitOptions))
+    chosen = TrainOptions(**_take(options, TrainOptions))
+    device = choose_device(chosen.device)
+    folder = chosen.folder
+    if folder:
+        check_folder(folder)
+    graph = as_graph(graph)
+    chosen = dataclasses.replace(chosen, graph_files=graph.files, device=str(device))
+    with ExitStack() as stack:
+        if folder and chosen.updates_in_place and folder.description.exists():
+            stack.enter_context(folder.locked())  # Else, of two updates at once, the later would undo the earlier.
+        model = _train(graph, chosen, splitting, options | {"seed": splitting.seed})
+        if folder:
+            model.save(folder.path)
+            note(f"Saved the model to {folder}.")
+    return model
+
+
+def _train(graph: Graph, chosen: TrainOptions, splitting: SplitOptions, changes: dict[str, Any]) -> Model:
+    meeting = None
     if chosen.update is None:
         protocol = Protocol.of(Material.of(graph, chosen.include, chosen.exclude), splitting)
     else:
@@ -48,7 +66,7 @@ def train(graph: Any, **options: Any) -> Model:
         if protocol.is_by_time and earlier.learnt.predictor.history and not earlier.learnt.predictor.only_earlier:
             note("The split by time serves the report alone. The model stays one that also looks at later events.")
 
-    with running_on(device, chosen.threads):
+    with running_on(torch.device(str(chosen.device)), chosen.threads):
         learner = learner_for(protocol, chosen, changes, meeting)
         predictor, events, vocabulary = learner.fit(), protocol.train, protocol.vocabulary
         scorer = partial(predictor.scorer, events, vocabulary, chosen.threads)
@@ -62,17 +80,13 @@ def train(graph: Any, **options: Any) -> Model:
             note("Learning the held-out facts too. The metrics are from before that.")
             predictor, events = learner.fit_everything(predictor), protocol.everything
     selection = meeting.learnt.selection if meeting else chosen.selection
-    model = Model(Learnt(vocabulary, events, predictor, temperatures, selection), report, chosen.threads)
-    if chosen.folder:
-        model.save(chosen.folder)
-        note(f"Saved the model to {chosen.folder}.")
-    return model
+    return Model(Learnt(vocabulary, events, predictor, temperatures, selection), report, chosen.threads)
 
 
 def learner_for(protocol: Protocol, options: TrainOptions, changes: dict[str, Any], meeting: Meeting | None) -> Any:
     """`changes` are the settings that the user has fixed."""
     method = options.method or ("chronor" if options.preset == "paper" else "combined")
-    embedder = partial(EmbeddingLearner, protocol, options, device=choose_device(options.device), meeting=meeting)
+    embedder = partial(EmbeddingLearner, protocol, options, device=torch.device(str(options.device)), meeting=meeting)
     if method == "chronor":
         return embedder(changes)
     from .ensemble import CombinedSettings, RuleSettings  # with numba
