@@ -23,6 +23,11 @@ def note(message: str) -> None:
         _logger.info(printable(message))
 
 
+def warn(message: str) -> None:
+    """Like `note`, for something left undone. It shows outside `show_progress` too, as Python's logged warnings do."""
+    _logger.warning(printable(message))
+
+
 def printable(text: str) -> str:
     r"""Text with its control characters spelled out, so that a name cannot drive the terminal.
 

@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import numpy as np
 import oracles
@@ -7,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kgtoolkit as kg
+from kgtoolkit.evaluation.known import KnownAnswers, Queries, ask_both_ways
+from kgtoolkit.evaluation.protocol import Material
 
 
 def random_events(seed, count=150):
@@ -94,3 +97,30 @@ def test_a_split_by_time_keeps_the_future_out_of_train(example):
 def test_metrics_by_relation_add_up(model):
     frame = model.report.by_relation().to_frame()
     assert np.average(frame.mrr, weights=frame.facts) == pytest.approx(model.report.test.mrr)
+
+
+@given(st.integers(0, 10**6))
+def test_known_answers_are_those_that_some_event_covers(seed):
+    material = Material.of(kg.load(random_events(seed, count=40)))
+    entities, relations, steps = material.vocabulary.sizes
+    rng = np.random.default_rng(seed)
+    entity, relation, inverse, time = rng.integers([0, 0, 0, -1], [entities, relations, 2, steps + 2], (30, 4)).T
+    queries = Queries(entity, relation, inverse == 1, time)
+    candidates = rng.integers(-1, entities, (30, 6))
+    edges = list(zip(*material.events.both_ways(), strict=True))
+    expected = [
+        [any(edge[:3] == (*query, answer) and edge[3] <= step <= edge[4] for edge in edges) for answer in answers]
+        for *query, step, answers in zip(entity, queries.label, time, candidates, strict=True)
+    ]
+    assert KnownAnswers(material.events, material.vocabulary).among(queries, candidates).tolist() == expected
+
+
+def test_looking_up_a_popular_value_takes_no_memory_for_its_other_holders():
+    material = Material.of(kg.load([(f"p{number}", "citizenOf", "Atlantis") for number in range(2000)]))
+    known = KnownAnswers(material.events, material.vocabulary)
+    tracemalloc.start()
+    try:
+        assert known.holds(*ask_both_ways(material.events)).all()
+        assert tracemalloc.get_traced_memory()[1] < 500 * material.events.size
+    finally:
+        tracemalloc.stop()

@@ -6,6 +6,7 @@ from test_combined import diplomacy
 
 import kgtoolkit as kg
 from kgtoolkit.example import example_facts
+from kgtoolkit.predict import auditing
 
 
 @pytest.fixture(scope="module")
@@ -91,3 +92,64 @@ def test_an_audit_of_events_finds_one_that_nothing_supports(run, write):
 def test_too_few_facts_are_not_audited():
     with pytest.raises(kg.JobError, match="at least 30"):
         kg.audit([("a", "r", "b")])
+
+
+def test_the_start_of_a_models_forecast_follows_the_date_format(run, model, tmp_path):
+    model.save(tmp_path)
+    arguments = "forecast", "--model", tmp_path, "--start", "03/06/2024"
+    assert "--date-format" in run(*arguments, status=2).stderr
+    assert "from 2024-06-03" in run(*arguments, "--date-format", "%d/%m/%Y").stderr
+
+
+def test_a_forecast_derives_no_self_loop_for_a_relation_without_any():
+    facts = [*diplomacy(steps=30), *(("s1", "calls", "s1", step) for step in range(30))]
+    loops = {row["relation"] for row in kg.forecast(facts, period=2, subject="s1", object="s1")}
+    assert loops == {"calls"}
+
+
+def test_an_audit_proposes_no_self_loop_for_a_relation_without_any():
+    rng = random.Random(0)
+    facts = [(f"s{rng.randrange(8)}", "calls", f"s{rng.randrange(8)}", step) for step in range(400)]
+    facts = [fact for fact in facts if fact[0] != fact[2]]
+    rows = [row for row in kg.audit(facts, top=300) if row["likelier_subject"]]
+    assert rows and all(row["likelier_subject"] != row["likelier_object"] for row in rows)
+
+
+def test_a_correction_is_judged_by_rules_that_have_not_learnt_its_suspect(monkeypatch):
+    def learning(learner, events):
+        ensemble = rules_alone(learner, events)
+        learnt[id(ensemble)] = set(zip(*events, strict=True))
+        return ensemble
+
+    def sources_of(ensemble, *arguments):
+        sources = make_sources(ensemble, *arguments)
+        learnt[id(sources)] = learnt[id(ensemble)]
+        return sources
+
+    def checking(sources, events, rows, versions):
+        leaks.append(len(learnt[id(sources)] & set(zip(*events.rows(rows), strict=True))))
+        return evidence(sources, events, rows, versions)
+
+    learnt = {}
+    leaks = []
+    rules_alone = auditing.EnsembleLearner.rules_alone
+    make_sources = auditing.Ensemble.sources
+    evidence = auditing._evidence
+    monkeypatch.setattr(auditing.EnsembleLearner, "rules_alone", learning)
+    monkeypatch.setattr(auditing.Ensemble, "sources", sources_of)
+    monkeypatch.setattr(auditing, "_evidence", checking)
+    assert any(row["likelier_object"] for row in kg.audit([fact for fact in example_facts() if len(fact) == 3]))
+    assert leaks and not any(leaks)
+
+
+def test_a_long_audit_seeks_corrections_only_for_its_first_rows(monkeypatch):
+    def counting(sources, queries, *others):
+        asked.append(len(queries.entity))
+        return best_answers(sources, queries, *others)
+
+    asked = []
+    best_answers = auditing._best_answers
+    monkeypatch.setattr(auditing, "_best_answers", counting)
+    facts = [(f"p{number}", "livesIn", f"c{number % 50}") for number in range(3000)]
+    assert len(kg.audit(facts, top=10**6)) == 3000
+    assert sum(asked) == 2 * 1000

@@ -1,4 +1,5 @@
 import json
+import pickle
 import random
 
 import numpy as np
@@ -51,8 +52,26 @@ def test_a_batch_answers_as_single_queries_do(model, write):
 
 
 def test_a_bad_query_in_a_file_is_named_by_its_line(model, write):
-    with pytest.raises(kg.InputError, match=r"q\.tsv, line 2: No entity named 'Ada Aldr'"):
-        model.predict_many(write("q.tsv", "Ada Alder\tfather\t?\nAda Aldr\tfather\t?\n"))
+    with pytest.raises(kg.InputError, match=r"q\.tsv, line 2: Only one slot"):
+        model.predict_many(write("q.tsv", "Ada Alder\tfather\t?\n?\tfather\t?\n"))
+
+
+def test_an_unknown_name_costs_only_its_own_query(model, write, caplog):
+    file = write("q.tsv", "Ada Aldr\tfather\t?\nAda Alder\tfather\t?\nAda Alder\tfater\t?\n")
+    (row,) = model.predict_many(file, top=1)
+    assert (row["query"], row["answer"]) == (2, "Finn Alder")
+    assert "q.tsv, line 1: No entity named 'Ada Aldr'. Closest: Ada Alder" in caplog.text
+    assert "Passed over 2 of 3 queries" in caplog.text
+    with pytest.raises(kg.InputError, match="Query 1: No entity named 'Ada Aldr'"):
+        model.predict_many([("Ada Aldr", "father", "?")])
+
+
+def test_answers_can_be_pickled_and_sliced_with_their_evidence(model):
+    answers = model.predict(**without("object"))
+    assert answers[0]["evidence"]
+    for result in (answers, answers[1:3], model.report, model.vectors()[:2]):
+        copy = pickle.loads(pickle.dumps(result))
+        assert list(copy) == list(result) and repr(copy) == repr(result)
 
 
 def test_two_open_slots_are_refused(model):

@@ -12,7 +12,7 @@ from kgtoolkit.evaluation.known import ask_both_ways
 from kgtoolkit.evaluation.protocol import Material
 from kgtoolkit.history import describing
 from kgtoolkit.history.archive import Archive, Clock
-from kgtoolkit.history.nearby import NO_EVENT
+from kgtoolkit.history.nearby import MOST_EVENTS, NO_EVENT
 
 EVERYTHING = {"min_support": 1, "min_head_coverage": 0, "min_pca_confidence": 0}
 ANCHORS = [("a", "r", "b", 0, 0), ("a", "r", "b", 1, 1)]  # They make a tick one step long.
@@ -108,18 +108,29 @@ def described(archive, lore, queries, steps_ahead, hidden=NO_EVENT):
     return *archive.described(lore, posed, candidates), archive.suggested(lore, posed, 8)
 
 
-@given(events("abcd", most=120), st.integers(0, 1000))
-def test_a_hidden_event_leaves_no_trace_in_the_scans(facts, number):
-    """The graphs are dense enough for the scans to fill up."""
+@pytest.mark.parametrize("times", [3, 400])
+@pytest.mark.parametrize("steps_ahead", [0, 1])
+def test_a_hidden_event_leaves_no_trace_in_the_scans(times, steps_ahead):
+    """With few times, more events share the hidden one's than a scan can take."""
+    rng = np.random.default_rng(0)
+    starts = rng.integers(times, size=3000)
+    ends = starts + rng.integers(times, size=3000) * (rng.random(3000) < 0.2)
+    names = rng.choice(list("abcd"), (3000, 2))
+    relations = rng.integers(20, size=3000) * rng.integers(2, size=3000)
+    facts = [(s, f"r{r}", o, int(a), int(b)) for (s, o), r, a, b in zip(names, relations, starts, ends, strict=True)]
     material = Material.of(kg.load(facts))
-    whole, row = Archive(material.events, material.vocabulary, Clock(1, 99), 1), number % material.events.size
-    without = Archive(material.events.rows(np.arange(material.events.size) != row), material.vocabulary, whole.clock, 1)
-    queries, lore = ask_both_ways(material.events.rows(slice(row, row + 1)))[0], whole.lore(whole.rules())
-    if material.events.first[row] == material.events.last[row]:
-        for hiding, lacking in zip(
-            described(whole, lore, queries, 0, row), described(without, lore, queries, 0), strict=True
-        ):
-            np.testing.assert_array_equal(hiding, lacking)
+    whole = Archive(material.events, material.vocabulary, Clock(1, 99), 1)
+    lore = whole.lore(whole.rules())
+    for row in rng.permutation(material.events.size)[:40]:
+        others = material.events.rows(np.arange(material.events.size) != row)
+        without = Archive(others, material.vocabulary, whole.clock, 1)
+        without.times = whole.times  # The steps ahead count in these.
+        queries = ask_both_ways(material.events.rows([row]))[0]
+        hiding = described(whole, lore, queries, steps_ahead, row)
+        for found, expected in zip(hiding, described(without, lore, queries, steps_ahead), strict=True):
+            np.testing.assert_array_equal(found, expected)
+    everything = described(whole, lore, queries, 0)[1][..., describing.TOTALS]
+    assert everything[..., 2].max() > describing.PAIR_EVENTS and everything[..., 4].max() > MOST_EVENTS
 
 
 @given(events(), st.integers(0, 1))

@@ -2,11 +2,13 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
 
 import kgtoolkit as kg
+from kgtoolkit.embed.scoring import ChronoRScorer
 from kgtoolkit.embed.settings import Settings
 from kgtoolkit.embed.tuning import RANGES, tune
 from kgtoolkit.example import example_facts
@@ -45,7 +47,10 @@ def test_a_killed_run_resumes_to_the_same_weights(example, tmp_path, notes, nega
     resumed = kg.train(example, save=tmp_path, resume=True, **options)
     assert "Resuming after epoch" in notes.text
     assert same_weights(resumed, kg.train(example, **options))
-    assert len(list(tmp_path.iterdir())) == 2
+    assert {path.name for path in tmp_path.iterdir() if not path.name.startswith("tensors")} == {
+        "model.json",
+        ".kgtoolkit.lock",
+    }
 
 
 def test_test_facts_sway_no_weight(write):
@@ -113,6 +118,37 @@ def test_an_update_takes_the_new_facts_or_the_whole_grown_graph(model):
     for subject in ("Zed", "Ada Alder"):
         best = updated.predict(subject=subject, relation="father")[0]
         assert (best["answer"], best["known"]) == ("Finn Alder", True)
+
+
+@pytest.mark.parametrize("method", ["rules", "combined"])
+def test_an_update_with_another_kind_of_fact_does_as_well_as_training_on_both(method):
+    first, later, test = (Path(__file__).parent / f"inputs/update/{name}.tsv.gz" for name in ("first", "later", "test"))
+    options = {"method": method, "device": "cpu"} | ({"dim": 16, "epochs": 8} if method == "combined" else {})
+    updated = kg.train(later, update=kg.train(first, **options), device="cpu")
+    assert updated.evaluate(test).test.mrr > kg.train(kg.load(first, later), **options).evaluate(test).test.mrr - 0.04
+
+
+def test_updates_do_not_dwindle(example):
+    model = kg.train(example, **SMALL | {"epochs": 8, "dim": 4})
+    assert kg.train(NEW_FACTS, update=model, device="cpu").settings.epochs == 8
+
+
+@pytest.mark.parametrize("option", [{"tune_minutes": 1}, {"shared_folder": "."}, {"scheduler": "nowhere"}])
+def test_python_refuses_the_options_of_tuning_without_it(example, option):
+    with pytest.raises(kg.OptionError, match="goes with --tune"):
+        kg.train(example, **SMALL, **option)
+
+
+def test_calibration_scores_a_limited_number_of_times(monkeypatch):
+    def counting(scorer, queries, answers):
+        scored.append(len(answers))
+        return of_answers(scorer, queries, answers)
+
+    scored = []
+    of_answers = ChronoRScorer.of_answers
+    monkeypatch.setattr(ChronoRScorer, "of_answers", counting)
+    kg.train([(f"e{n % 7}", "r", f"e{n % 11}", 3 * n) for n in range(5000)], learn_all=False, **SMALL | {"epochs": 1})
+    assert 0 < sum(scored) < 250_000
 
 
 def test_no_metric_is_reported_on_learnt_facts(model, example):

@@ -1,7 +1,6 @@
 """`kgtool forecast`."""
 
 import inspect
-from pathlib import Path
 from typing import Any
 
 import click
@@ -32,18 +31,20 @@ def forecast(**options: Any) -> None:
     if "model" in options and "time_unit" in options:
         raise click.UsageError("--time-unit goes with a --kg alone, since a saved model keeps its unit.")
 
+    from ..model_folder import ModelFolder
     from ..predict import forecasting
-    from ..predict.saving import model_files
     from ..reading.times import typed_time_parser
     from .output import Output
 
     output = Output.chosen(options)
     if "start" in options and "date_format" in options:
         options["start"] = typed_time_parser([], options["date_format"], str)(options["start"])
+        if "kg" not in options:
+            del options["date_format"]
     graph = shared.load_graph(options) if "kg" in options else None
     if unused := sorted(options.keys() - inspect.signature(forecasting.forecast).parameters.keys()):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} goes with a --kg.")
     output.protect(
-        [*(graph.files if graph else ()), *(model_files(Path(options["model"])) if "model" in options else ())]
+        [*(graph.files if graph else ()), *(ModelFolder(options["model"]).files() if "model" in options else ())]
     )
     output.write(forecasting.forecast(graph, **options))

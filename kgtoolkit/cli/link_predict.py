@@ -1,12 +1,12 @@
 """`kgtool link-predict`: train, ask or evaluate."""
 
 import dataclasses
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import OptionError
+from ..files import user_path
 from . import options as shared
 from .options import Options, option, take_options
 
@@ -88,8 +88,8 @@ def link_predict(**options: Any) -> None:
     is_training = _check_usage(options)
 
     from ..embed.device import choose_device, running_on
+    from ..model_folder import ModelFolder
     from ..predict.model import load_model
-    from ..predict.saving import model_files
     from ..reading.times import typed_time_parser
     from .output import Output
 
@@ -101,17 +101,21 @@ def link_predict(**options: Any) -> None:
         asking |= {} if "kg" in options else take_options(options, "columns")
     elif "time" in asking and "date_format" in options:
         asking["time"] = typed_time_parser([], options["date_format"], str)(asking["time"])
+    for boundary in {"valid_from", "test_from"} & options.keys() if "date_format" in options else ():
+        options[boundary] = typed_time_parser([], options["date_format"], str)(options[boundary])
     by_relation = options.pop("by_relation", False)
-    inputs = [Path(asking[name]) for name in ("queries", "candidates") if name in asking]
+    inputs = [user_path(asking[name]) for name in ("queries", "candidates") if name in asking]
     for path in inputs:
         if not path.exists():
             raise click.ClickException(f"No file named {path}.")
     graph = shared.load_graph(options) if "kg" in options else None
-    inputs += [file for name in ("model", "save") if name in options for file in model_files(Path(options[name]))]
+    inputs += [file for name in ("model", "save") if name in options for file in ModelFolder(options[name]).files()]
     for target in filter(None, (output, vectors)):
         target.protect([*inputs, *(graph.files if graph else ())])
 
-    with running_on(choose_device(options.get("device")), options.get("threads")):
+    device = choose_device(options.get("device"))
+    options["device"] = str(device)
+    with running_on(device, options.get("threads")):
         if is_training:
             model = _train(graph, options, asking, is_used=bool(asking or vectors))
             report = model.report
@@ -141,13 +145,15 @@ def _check_usage(options: Options) -> bool:
         raise click.UsageError("Give either --queries or one query, not both.")
     if asks and sum(options.get(name, "?") == "?" for name in _SLOTS[:3]) > 1:
         raise click.UsageError("Only one slot can be open. Give at least two of --subject, --relation and --object.")
-    if "output" in options and Path(options["output"]).resolve() == Path(options.get("export_vectors", "")).resolve():
+    written = [user_path(options[name]).resolve() for name in ("output", "export_vectors") if name in options]
+    if len(set(written)) < len(written):
         raise click.UsageError("--output and --export-vectors need different files.")
     is_training = "model" not in options or "update" in options
     unused: list[tuple[str, tuple[str, ...]]] = []
     if not is_training:
-        training = ("save", "method", "preset", "dim", "k", "epochs", "set", "tune", "resume", "include", "exclude")
-        unused.append(("training: leave out --model, or add --update", training))
+        training = ("save", "method", "preset", "dim", "k", "epochs", "set", "resume", "include", "exclude")
+        tuning = ("tune", "tune_minutes", "scheduler", "shared_folder")
+        unused.append(("training: leave out --model, or add --update", training + tuning))
     if "kg" not in options:
         unused.append(
             ("a --kg", ("by_relation", "split", "valid_from", "test_from", "labels", "skip_bad_lines", "sheet"))
@@ -160,8 +166,6 @@ def _check_usage(options: Options) -> bool:
         unused.append(("metrics, not with a query", ("by_relation",)))
     else:
         unused.append(("a query", _ASKING))
-    if "tune" not in options:
-        unused.append(("--tune", ("tune_minutes", "scheduler", "shared_folder")))
     for company, names in unused:
         if name := next((name for name in names if name in options), None):
             raise click.UsageError(f"--{name.replace('_', '-')} goes with {company}.")

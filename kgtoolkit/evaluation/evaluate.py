@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from ..errors import JobError
+from ..reading.load import as_graph
 from ..store.events import Events
-from ..store.graph import Graph
 from ..store.selection import Globs
 from ..store.splits import SplitOptions
 from ..store.timeline import NO_TIME
@@ -23,14 +23,14 @@ class Splits(NamedTuple):
     test: Events
 
 
-def split(graph: Graph, *, include: Globs = (), exclude: Globs = (), **options: Any) -> Splits:
+def split(graph: Any, *, include: Globs = (), exclude: Globs = (), **options: Any) -> Splits:
     """The events that `train` and `evaluate` use, given the same options, in the graph's own ids."""
-    material = Material.of(graph, include, exclude)
+    material = Material.of(as_graph(graph), include, exclude)
     protocol = Protocol.of(material, SplitOptions(**options))
     return Splits(*(part.renumbered(*material.graph_ids) for part in (protocol.train, protocol.valid, protocol.test)))
 
 
-def evaluate(scorer: Scorer, graph: Graph, *, include: Globs = (), exclude: Globs = (), **options: Any) -> Report:
+def evaluate(scorer: Scorer, graph: Any, *, include: Globs = (), exclude: Globs = (), **options: Any) -> Report:
     """Rank any model. `scorer(queries)` returns a score for each query and each of `graph.entities`.
 
     Ids are positions in `graph.entities`, `graph.relations` and `graph.timeline.steps`. Train the model on
@@ -42,6 +42,7 @@ def evaluate(scorer: Scorer, graph: Graph, *, include: Globs = (), exclude: Glob
     >>> evaluate(constant, graph).test.hits_at_10
     0.0
     """
+    graph = as_graph(graph)
     material = Material.of(graph, include, exclude)
     entities, relations, steps = material.graph_ids
     steps = np.append(steps, NO_TIME)

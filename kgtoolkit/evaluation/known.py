@@ -1,5 +1,6 @@
 """Queries, and the answers to them that some events hold."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,15 +44,17 @@ def ask_both_ways(events: Events) -> tuple[Queries, Ints]:
 
 
 class KnownAnswers:
-    """Events sorted by entity, label and step. Intervals come after a label's last step."""
+    """Events sorted by entity, label, step and answer. Intervals come after a label's last step."""
 
     def __init__(self, events: Events, vocabulary: Vocabulary) -> None:
         self._labels, self._slots = 2 * len(vocabulary.relations), len(vocabulary.steps) + 2
         edges = events.both_ways()
         slot = np.where(edges.first == edges.last, edges.first + 1, self._slots - 1)
         keys = self._first_key(edges.subject, edges.relation) + slot
-        order = np.argsort(keys, kind="stable")
-        self._keys, self.edges = keys[order], edges.rows(order)
+        order = np.argsort(row_keys([keys, edges.object]))
+        self._keys = keys[order]
+        self.edges = edges.rows(order)
+        self._entities = len(vocabulary.entities)
         self._has_intervals = bool((events.first != events.last).any())
 
     def at_their_time(self, queries: Queries) -> tuple[Ints, Ints]:
@@ -71,15 +74,33 @@ class KnownAnswers:
         return rows, self.edges.rows(edges)
 
     def among(self, queries: Queries, candidates: Ints) -> Mask:
-        """Which of each query's row of candidates hold at its time."""
-        rows, found = self.at_their_time(queries)
-        pairs, places = np.nonzero(candidates[rows] == found[:, None])
-        held = np.zeros(candidates.shape, bool)
-        held[rows[pairs], places] = True
+        """Which of each query's row of candidates hold at its time. Each is looked up, since answers may be many."""
+        first_key = self._first_key(queries.entity, queries.label)
+        starts, stops = self._ranges_of_answers(first_key + queries.time + 1, candidates)
+        is_a_step = queries.time < self._slots - 2
+        held = (stops > starts) & is_a_step[:, None]
+        if self._has_intervals:
+            starts, stops = self._ranges_of_answers(first_key + self._slots - 1, candidates)
+            cells, spans = expand_ranges(starts.ravel(), stops.ravel())
+            time = queries.time[cells // candidates.shape[1]]
+            covers = (self.edges.first[spans] <= time) & (time <= self.edges.last[spans])
+            held.flat[cells[covers]] = True
         return held
 
     def holds(self, queries: Queries, answers: Ints) -> Mask:
         return self.among(queries, answers[:, None])[:, 0]
+
+    def _ranges_of_answers(self, keys: Ints, candidates: Ints) -> tuple[Ints, Ints]:
+        """For each key's row of candidates, where the edges with that key and that answer start and stop."""
+        first_edge = np.searchsorted(self._keys, keys)
+        has_edges = first_edge < np.searchsorted(self._keys, keys, side="right")
+        wanted = np.where(has_edges[:, None] & (candidates >= 0), first_edge[:, None] * self._entities + candidates, -1)
+        return np.searchsorted(self._answer_keys, wanted), np.searchsorted(self._answer_keys, wanted, side="right")
+
+    @cached_property
+    def _answer_keys(self) -> Ints:
+        """For each edge, the first edge with its key and its own answer, as one number. These are in order."""
+        return np.searchsorted(self._keys, self._keys) * self._entities + self.edges.object
 
     def _first_key(self, entity: Ints, label: Ints) -> Ints:
         return (entity.astype(np.int64) * self._labels + label) * self._slots

@@ -11,7 +11,7 @@ from ..progress import counted, note
 from ..store.events import Events, Renumbering, Vocabulary, compacted, events_of
 from ..store.graph import TEST, TRAIN, VALID, Graph
 from ..store.selection import Globs, select_facts
-from ..store.splits import SplitOptions, assign_splits
+from ..store.splits import SplitOptions, SplitOrigin, assign_splits, is_chronological
 from .known import KnownAnswers, ask_both_ways
 
 
@@ -48,7 +48,7 @@ class Protocol:
     valid: Events
     test: Events
     everything: Events  # also the held-out events that train already covers
-    origin: str
+    origin: SplitOrigin
     is_past_known: bool = False  # A query is answered from all earlier events, held-out ones too, and no others.
 
     @classmethod
@@ -60,7 +60,7 @@ class Protocol:
         return cls.from_splits(vocabulary, events, splits, origin)
 
     @classmethod
-    def from_splits(cls, vocabulary: Vocabulary, events: Events, splits: Ints, origin: str) -> "Protocol":
+    def from_splits(cls, vocabulary: Vocabulary, events: Events, splits: Ints, origin: SplitOrigin) -> "Protocol":
         """Held-out events that train already covers are not asked."""
         train = events.rows(splits == TRAIN)
         queries, answers = ask_both_ways(events)
@@ -72,15 +72,15 @@ class Protocol:
 
     def with_everything_in_train(self) -> "Protocol":
         nothing = self.valid.rows(slice(0))
-        return Protocol(self.vocabulary, self.everything, nothing, nothing, self.everything, "no split")
+        return Protocol(self.vocabulary, self.everything, nothing, nothing, self.everything, SplitOrigin("no split"))
 
     @property
     def is_given(self) -> bool:
-        return self.origin.startswith("the given split")
+        return self.origin.is_given
 
     @property
     def is_by_time(self) -> bool:
-        return self.origin.startswith("split by time")
+        return self.origin.is_by_time
 
     @cached_property
     def all_answers(self) -> KnownAnswers:
@@ -97,11 +97,13 @@ class Protocol:
     def describe(self) -> str:
         sizes = f"{self.train.size:,} train, {self.valid.size:,} valid and {self.test.size:,} test facts"
         filtered = "at the same time" if len(self.vocabulary.steps) else "of the query"
-        is_later = self.test.first.min(initial=2**31 - 1) > self.train.first.max()
-        ahead = "a forecast" if is_later else "answered, by a model that has learnt later events too,"
-        return (
-            f"{sizes}: {self.origin}. Both directions are ranked against all {len(self.vocabulary.entities):,} "
-            f"entities, without the other true answers {filtered}; ties count against the model."
-            + f" Each is {ahead} from the true events before its time."
-            * self.is_past_known
+        description = (
+            f"{sizes}: {self.origin.description}. Both directions are ranked against all "
+            f"{len(self.vocabulary.entities):,} entities, without the other true answers {filtered}; "
+            "ties count against the model."
         )
+        if not self.is_past_known:
+            return description
+        is_later = is_chronological(self.train, self.test)
+        ahead = "a forecast" if is_later else "answered, by a model that has learnt later events too,"
+        return f"{description} Each is {ahead} from the true events before its time."

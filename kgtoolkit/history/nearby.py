@@ -74,15 +74,17 @@ def scan(order: Ordered, owner: int, column: int, key: int, query: Ints, hidden:
     if low < high and edges[high - 1, FIRST] > query[UNTIL]:
         high = after(edges, FIRST, low, high, query[UNTIL])
     later = after(edges, FIRST, low, high, tick)
-    earlier, count, total = later - 1, 0, high - low
+    earlier = later - 1
+    count = 0
+    total = high - low
+    if hidden != NO_EVENT:  # It may lie beyond what `found` can hold.
+        total -= (low <= order.positions[0, hidden] < high) + (low <= order.positions[1, hidden] < high)
     while count < len(found) and (earlier >= low or later < high):
         if later == high or (earlier >= low and tick - edges[earlier, FIRST] <= edges[later, FIRST] - tick):
             position, earlier = earlier, earlier - 1
         else:
             position, later = later, later + 1
-        if edges[position, EVENT] == hidden:
-            total -= 1
-        else:
+        if edges[position, EVENT] != hidden:
             found[count] = position
             count += 1
     return count, total

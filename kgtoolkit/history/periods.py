@@ -40,6 +40,7 @@ def conceivable(archive: Archive, rules: Timed, until: int, period: int, fixed: 
     """What has happened up to a tick, and what the rules derive for the busiest pairs; roughly the likeliest first."""
     (_, relations, _), ticks = archive.vocabulary.sizes, archive.ticks
     edges = archive.events.rows(is_dated(archive.events) & (ticks[archive.events.first] <= until)).both_ways()
+    looping = edges.relation[edges.subject == edges.object] >> 1  # Only these relations get a self-loop by a rule.
     for end in fixed.keys() - {"relation"}:
         edges = edges.rows(getattr(edges, end) == fixed[end])
     weights = 1 / (1 + np.maximum(until - ticks[edges.last], 0) / (2 * period))
@@ -52,6 +53,7 @@ def conceivable(archive: Archive, rules: Timed, until: int, period: int, fixed: 
     found = (recent[:, ::2] + derived).tocoo()
     triples = Triples(subjects[found.row], found.col, objects[found.row])
     order = np.lexsort((row_keys(triples), -found.data))
+    order = order[(triples.subject != triples.object)[order] | np.isin(triples.relation[order], looping)]
     return triples.rows(order[triples.relation[order] == fixed["relation"]] if "relation" in fixed else order)
 
 

@@ -29,7 +29,7 @@ def answer(
     scorer: SlotScorer, questions: list[Question], temperatures: dict[str, float], wish: Wish
 ) -> dict[str, Ints]:
     """Columns of answers, by question and then best first. A whole fact is ranked among all objects."""
-    *ids, slots, is_exact, _ = (np.array(column) for column in zip(*questions, strict=True))
+    *ids, slots, is_exact, _, _ = (np.array(column) for column in zip(*questions, strict=True))
     facts, parts = Facts(*ids), []
     with torch.no_grad(), task("Answering", len(questions)) as advance:
         for kind in np.unique(slots).tolist():
@@ -74,7 +74,7 @@ def as_table(found: dict[str, Ints], questions: list[Question], scorer: SlotScor
     answers = zip(found["query"].tolist(), found["answer"].tolist(), strict=True)
     columns = {}
     if is_batch:
-        columns["query"] = to_arrow(found["query"] + 1)
+        columns["query"] = to_arrow(np.array([question.number for question in questions])[found["query"]])
         for slot in SLOTS[: 4 if len(steps) else 3]:
             terms = (
                 "?"

@@ -5,7 +5,7 @@ learns what tells them from the facts, by the evidence for each. Neither that ne
 evidence have learnt from the fact that they judge, and it is no evidence for itself.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,26 +14,34 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..arrays import Floats, Ints, Mask, strings, to_arrow
-from ..embed.device import running_on
+from ..embed.device import CPU, running_on
 from ..errors import JobError, require_range
 from ..evaluation.known import KnownAnswers, Queries, ask_both_ways
 from ..evaluation.protocol import Material, Protocol
+from ..history.learning import pieces
 from ..history.network import COMPARABLE
-from ..progress import task
+from ..progress import Advance, task
 from ..reading.load import as_graph
 from ..results import Table
+from ..rules.constraints import Constraints
 from ..rules.predictive import RuleSettings
 from ..store.events import Events, Vocabulary
 from ..store.selection import Globs
+from ..store.splits import SplitOrigin
 from .ensemble import Ensemble
 from .ensemble_learning import EnsembleLearner
 from .evidence import spelt_events
 from .shortlisting import Sources
+from .votes import index_events
 from .weighing import Examples, Weigher, fit_weigher
 
 _FOLDS, _FEWEST_FACTS, _FORGERIES_WANTED = 3, 30, 20_000
 _SHARE_SUBJECTS, _SHARE_STRANGERS = 0.3, 0.15  # of forgeries: with the subject swapped, and from any relation
-_RIVALS, _SUSPECTS_AT_ONCE = 3, 250
+_MOST_FORGERIES_PER_FACT = 8
+_SHARE_DOUBTFUL = 0.1  # of the facts: at most so many suspects are distrusted, and get a correction
+_ALWAYS_CORRECTED = 1000  # the first suspects, however small the graph
+_RIVALS = 3  # for each end of a suspect
+_SUSPECTS_AT_ONCE = 250
 
 
 def audit(
@@ -52,45 +60,75 @@ def audit(
     require_range("top", top, 1)
     require_range("seed", seed, 0, 2**63 - 1)
     material = Material.of(as_graph(graph), include, exclude)
-    events, vocabulary, chance = material.events, material.vocabulary, np.random.default_rng(seed)
+    events = material.events
     if events.size < _FEWEST_FACTS:
         raise JobError(f"An audit needs at least {_FEWEST_FACTS} facts between entities, and found {events.size}.")
-    nothing, known = events.rows(slice(0)), KnownAnswers(events, vocabulary)
-    settings = RuleSettings(rules_per_fact=3, history_examples=100_000, seed=seed)
-    learner = EnsembleLearner(Protocol(vocabulary, events, nothing, nothing, events, "an audit"), settings, threads)
-    copies = int(np.clip(_FORGERIES_WANTED // events.size, 1, 8))
-    versions, fold = (
-        [events, *(_forged(events, chance) for _ in range(copies))],
-        chance.permutation(events.size) % _FOLDS,
-    )
-    is_true = np.stack([_holds(known, version) for version in versions], axis=1)
-    is_true[:, 0] = False  # This marks the forgeries that hit another fact.
-
-    with running_on(torch.device("cpu"), threads), task("Auditing", _FOLDS + 1) as advance:
-        parts, rows = [], [np.flatnonzero(fold == number) for number in range(_FOLDS)]
-        for number, judged in enumerate(rows):
-            ensemble = learner.rules_alone(events.rows(fold != number))
-            sources = ensemble.sources(events, vocabulary, threads, None)
-            parts.append(torch.stack([_evidence(sources, events, judged, v.rows(judged)) for v in versions], dim=1))
-            advance()
-        order = np.concatenate(rows)
-        labels = torch.from_numpy(events.relation[order]).long()
-        examples = Examples(torch.cat(parts), labels, torch.from_numpy(is_true[order]), 0 * labels)
-        scores = np.empty(events.size)
-        for number, judged in enumerate(rows):
-            is_judged = torch.from_numpy(fold[order] == number)
-            judge = _fit_judge(Examples(*(column[~is_judged] for column in examples)), len(vocabulary.relations), seed)
-            scores[judged] = judge(examples.features[is_judged, :1], labels[is_judged])[:, 0].numpy()
+    audited = _AuditedGraph(events, material.vocabulary, KnownAnswers(events, material.vocabulary), threads)
+    with running_on(CPU, threads), task("Auditing", _FOLDS + 1) as advance:
+        folds, scores = _judge_folds(audited, seed, advance)
         worst = np.argsort(scores, kind="stable")[:top]
-        rivals, of_rivals = _best_rivals(ensemble, sources, judge, (events, vocabulary, known), worst, threads)
-    return _table(events.rows(worst), scores[worst], rivals, of_rivals > scores[worst], vocabulary)
+        corrections, of_corrections = _corrections(audited, folds, worst)
+    return _table(events.rows(worst), scores[worst], corrections, of_corrections > scores[worst], material.vocabulary)
 
 
-def _forged(events: Events, chance: np.random.Generator) -> Events:
+class _AuditedGraph(NamedTuple):
+    events: Events
+    vocabulary: Vocabulary
+    known: KnownAnswers
+    threads: int | None
+
+    def sources(self, ensemble: Ensemble, rows: Ints | slice = slice(None)) -> Sources:
+        return ensemble.sources(self.events.rows(rows), self.vocabulary, self.threads, None)
+
+
+class _Fold(NamedTuple):
+    """Some facts, with rules and a judge that have learnt from the others alone."""
+
+    rows: Ints
+    ensemble: Ensemble
+    judge: Weigher
+
+
+def _judge_folds(audited: _AuditedGraph, seed: int, advance: Advance) -> tuple[list[_Fold], Floats]:
+    """The folds, and each fact's log odds of being real."""
+    events, vocabulary, known, threads = audited
+    rng = np.random.default_rng(seed)
+    copies = int(np.clip(_FORGERIES_WANTED // events.size, 1, _MOST_FORGERIES_PER_FACT))
+    versions = [events, *(_forged(events, rng) for _ in range(copies))]
+    hits_another_fact = np.stack([_holds(known, version) for version in versions], axis=1)
+    hits_another_fact[:, 0] = False
+    fold_of = rng.permutation(events.size) % _FOLDS
+
+    nothing = events.rows(slice(0))
+    protocol = Protocol(vocabulary, events, nothing, nothing, events, SplitOrigin("an audit"))
+    learner = EnsembleLearner(protocol, RuleSettings(rules_per_fact=3, history_examples=100_000, seed=seed), threads)
+    rows = [np.flatnonzero(fold_of == number) for number in range(_FOLDS)]
+    ensembles = []
+    features = []
+    for number, judged in enumerate(rows):
+        ensembles.append(learner.rules_alone(events.rows(fold_of != number)))
+        sources = audited.sources(ensembles[-1])
+        features.append(torch.stack([_evidence(sources, events, judged, v.rows(judged)) for v in versions], dim=1))
+        advance()
+
+    order = np.concatenate(rows)
+    labels = torch.from_numpy(events.relation[order]).long()
+    examples = Examples(torch.cat(features), labels, torch.from_numpy(hits_another_fact[order]), 0 * labels)
+    folds = []
+    scores = np.empty(events.size)
+    for number, judged in enumerate(rows):
+        is_judged = torch.from_numpy(fold_of[order] == number)
+        judge = _fit_judge(Examples(*(column[~is_judged] for column in examples)), len(vocabulary.relations), seed)
+        scores[judged] = judge(examples.features[is_judged, :1], labels[is_judged])[:, 0].numpy()
+        folds.append(_Fold(judged, ensembles[number], judge))
+    return folds, scores
+
+
+def _forged(events: Events, rng: np.random.Generator) -> Events:
     donors = np.empty(events.size, np.int64)
-    donors[np.argsort(events.relation, kind="stable")] = np.lexsort((chance.random(events.size), events.relation))
-    donors = np.where(chance.random(events.size) < _SHARE_STRANGERS, chance.permutation(events.size), donors)
-    swaps_subject = chance.random(events.size) < _SHARE_SUBJECTS
+    donors[np.argsort(events.relation, kind="stable")] = np.lexsort((rng.random(events.size), events.relation))
+    donors = np.where(rng.random(events.size) < _SHARE_STRANGERS, rng.permutation(events.size), donors)
+    swaps_subject = rng.random(events.size) < _SHARE_SUBJECTS
     return events._replace(
         subject=np.where(swaps_subject, events.subject[donors], events.subject),
         object=np.where(swaps_subject, events.object, events.object[donors]),
@@ -121,37 +159,55 @@ def _fit_judge(examples: Examples, relations: int, seed: int) -> Weigher:
     return fit_weigher(examples, relations, 4, seed, batch=batch, loss=loss)
 
 
-def _best_rivals(
-    ensemble: Ensemble,
-    sources: Sources,
-    judge: Weigher,
-    graph: tuple[Events, Vocabulary, KnownAnswers],
-    suspects: Ints,
-    threads: int | None,
-) -> tuple[Events, Floats]:
-    """What the graph without the suspects predicts in place of each one's object or subject, and its score."""
-    (events, vocabulary, known), rivals, scores = graph, [], []
-    trusted = np.delete(np.arange(events.size), suspects[: events.size // 10])
-    predicting = ensemble.sources(events.rows(trusted), vocabulary, threads, None)
-    for rows in np.split(suspects, range(_SUSPECTS_AT_ONCE, len(suspects), _SUSPECTS_AT_ONCE)):
-        found = _best_answers(predicting, ask_both_ways(events.rows(rows))[0], known)
-        objects, subjects = np.split(found, 2)  # each (suspects, rivals)
-        each = np.repeat(rows, 2 * _RIVALS)
-        own, absent = events.rows(each), np.full_like(objects, -1)
-        subjects, objects = np.hstack([absent, subjects]).ravel(), np.hstack([objects, absent]).ravel()
-        versions = own._replace(
-            subject=np.where(subjects < 0, own.subject, subjects), object=np.where(objects < 0, own.object, objects)
-        )
-        logits = judge(_evidence(sources, events, each, versions)[:, None], torch.from_numpy(own.relation).long())
-        judged = np.where((subjects < 0) & (objects < 0), -np.inf, logits[:, 0].numpy()).reshape(len(rows), -1)
-        rivals.append(versions.rows(np.arange(len(rows)) * 2 * _RIVALS + judged.argmax(axis=1)))
-        scores.append(judged.max(axis=1))
-    return Events.concatenate(rivals), np.concatenate(scores)
+def _corrections(audited: _AuditedGraph, folds: list[_Fold], suspects: Ints) -> tuple[Events, Floats]:
+    """For each suspect, the best fact that differs in one end, and its score; -inf where none is found or sought.
+
+    A suspect's own fold judges both, so that their scores compare. The rivals come from the graph without the suspects.
+    """
+    events, vocabulary, _, threads = audited
+    doubtful = int(_SHARE_DOUBTFUL * events.size)
+    trusted = np.delete(np.arange(events.size), suspects[:doubtful])
+    sought = suspects[: max(doubtful, _ALWAYS_CORRECTED)]
+    may_loop = Constraints.of(index_events(events, vocabulary, threads)).has_self_loops
+    corrections = events.rows(suspects)
+    scores = np.full(len(suspects), -np.inf)
+    for fold in folds:
+        places = np.flatnonzero(np.isin(sought, fold.rows))
+        if not len(places):
+            continue
+        predicting = audited.sources(fold.ensemble, trusted)
+        judging = audited.sources(fold.ensemble)
+        for some in pieces(places, _SUSPECTS_AT_ONCE):
+            rivals, exists = _rivals(predicting, events.rows(sought[some]), audited.known, may_loop)
+            features = _evidence(judging, events, np.repeat(sought[some], exists.shape[1]), rivals)
+            logits = fold.judge(features[:, None], torch.from_numpy(rivals.relation).long()).numpy()
+            logits = np.where(exists, logits.reshape(exists.shape), -np.inf)
+            best = rivals.rows(np.arange(len(some)) * exists.shape[1] + logits.argmax(axis=1))
+            corrections.subject[some] = best.subject
+            corrections.object[some] = best.object
+            scores[some] = logits.max(axis=1)
+    return corrections, scores
 
 
-def _best_answers(sources: Sources, queries: Queries, known: KnownAnswers) -> Ints:
+def _rivals(sources: Sources, suspects: Events, known: KnownAnswers, may_loop: Mask) -> tuple[Events, Mask]:
+    """Each suspect with other objects and then with other subjects, and (suspects, rivals) which of those exist."""
+    objects, subjects = np.split(_best_answers(sources, ask_both_ways(suspects)[0], known, may_loop), 2)
+    absent = np.full_like(objects, -1)
+    new_subjects = np.hstack([absent, subjects]).ravel()
+    new_objects = np.hstack([objects, absent]).ravel()
+    own = suspects.rows(np.repeat(np.arange(suspects.size), 2 * _RIVALS))
+    rivals = own._replace(
+        subject=np.where(new_subjects < 0, own.subject, new_subjects),
+        object=np.where(new_objects < 0, own.object, new_objects),
+    )
+    return rivals, np.hstack([objects, subjects]) >= 0
+
+
+def _best_answers(sources: Sources, queries: Queries, known: KnownAnswers, may_loop: Mask) -> Ints:
+    """(queries, rivals) new answers, padded with -1."""
     candidates, features, _ = sources.shortlist(queries, with_embedding=False)
-    candidates[known.among(queries, candidates)] = -1
+    is_stray_loop = (candidates == queries.entity[:, None]) & ~may_loop[queries.relation, None]
+    candidates[known.among(queries, candidates) | is_stray_loop] = -1
     scores = features[..., -1].masked_fill(torch.from_numpy(candidates < 0), -torch.inf)
     return np.take_along_axis(candidates, scores.topk(_RIVALS).indices.numpy(), axis=1)
 

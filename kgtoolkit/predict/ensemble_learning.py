@@ -51,13 +51,19 @@ class EnsembleLearner:
 
     def fit(self) -> Ensemble:
         train, earlier = self._protocol.train, self._earlier
-        if earlier and (earlier.history or not is_dated(train).any()):
+        if earlier and self._has_same_sources(earlier):
             # Its embedding has met the old facts, so none of them could teach a new weigher.
             embedding = self._embedder.fit(self._protocol) if self._embedder else None
             history = self._history(train, earlier.history)
             rules = self._rules(train) if earlier.rules else None
             return Ensemble(self._settings, rules, history, embedding, earlier.weigher, earlier.uses)
 
+        if earlier:
+            # The weigher must learn the new source's worth, on facts that no part has met.
+            note("The new facts are of a kind that the model has no rules for, so it is trained anew on all facts.")
+            self._earlier = None
+            if self._embedder:
+                self._embedder.start_anew()
         is_held_out = self._held_out()
         rest, held_out = train.rows(~is_held_out), train.rows(is_held_out)
         embedding = self._embedder.fit(dataclasses.replace(self._protocol, train=rest)) if self._embedder else None
@@ -85,6 +91,12 @@ class EnsembleLearner:
         train = self._protocol.train
         lasting = ~is_dated(train) if self._only_earlier else ~is_dated(train) | (train.first != train.last)
         return bool(lasting.mean() >= _SHARE_LASTING)
+
+    def _has_same_sources(self, earlier: Ensemble) -> bool:
+        """Whether a model has rules for each kind of fact that train now holds: those that last, and events."""
+        lacks_rules = self._has_votes and not earlier.rules
+        lacks_history = is_dated(self._protocol.train).any() and not earlier.history
+        return not (lacks_rules or lacks_history)
 
     def _rules(self, events: Events) -> Counted | None:
         events = timeless_part(events, self._only_earlier)

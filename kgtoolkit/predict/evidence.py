@@ -1,12 +1,14 @@
 """The reasons for an answer: known facts, the rule that leads from them, and both in words."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..arrays import Ints, places_in_groups, strings
+from ..embed.device import CPU, running_on
 from ..evaluation.known import Queries
 from ..results import Table
 from ..store.events import Events, Vocabulary
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from ..history.history import Witness
 
 Reasons = list[list[dict[str, Any]]]  # for each answer, the strongest first
+
+_MOST_REASONS = 3
 
 
 def spelt_events(events: Events, vocabulary: Vocabulary) -> list[list[str]]:
@@ -114,10 +118,20 @@ class Explained(Table):
         return super().table(start, stop, short=short).append_column("evidence", strings(texts))
 
     def records(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
-        rows = zip(super().table(start, stop).to_pylist(), self._reasons(start, stop, 3), strict=True)
+        rows = zip(super().table(start, stop).to_pylist(), self._reasons(start, stop, _MOST_REASONS), strict=True)
         return [row | {"evidence": [{"text": in_words(one)} | one for one in reasons]} for row, reasons in rows]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the evidence itself, and not the model that would work it out."""
+        reasons = self._reasons(0, None, _MOST_REASONS)
+        return vars(self) | {"_explain": partial(_stored_reasons, reasons)}
 
     def _reasons(self, start: int, stop: int | None, most: int) -> Reasons:
         rows, size = range(len(self))[start:stop], self._rows_at_once
         parts = (self._explain(slice(first, min(first + size, rows.stop)), most) for first in rows[::size])
-        return [reasons for part in parts for reasons in part]
+        with running_on(CPU):
+            return [reasons for part in parts for reasons in part]
+
+
+def _stored_reasons(reasons: Reasons, rows: slice, most: int) -> Reasons:
+    return [of_row[:most] for of_row in reasons[rows]]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..arrays import to_arrow
-from ..embed.device import running_on
+from ..embed.device import CPU, running_on
 from ..errors import JobError, OptionError, require_range
 from ..evaluation.known import Queries
 from ..evaluation.protocol import Material
@@ -80,7 +80,7 @@ def forecast(
         raise JobError(f"{start} is too far beyond the last event, at {vocabulary.steps[-1]}, for a forecast.")
     if pause == end:
         raise OptionError(f"period must reach the graph's next time: its times are {clock.tick_size} steps apart.")
-    with running_on(torch.device("cpu"), threads), torch.no_grad():
+    with running_on(CPU, threads), torch.no_grad():
         archive = Archive(events, vocabulary, clock, threads)
         network = earlier.network if earlier else Network.fresh(2 * len(vocabulary.relations), seed)
         rules = archive.rules()

@@ -11,7 +11,7 @@ from ..evaluation.protocol import Material, Protocol
 from ..progress import counted, note
 from ..store.events import Events, Renumbering
 from ..store.graph import TEST, TRAIN, Graph
-from ..store.splits import SplitOptions, assign_splits
+from ..store.splits import SplitOptions, SplitOrigin, assign_splits, is_chronological
 from ..store.timeline import NO_TIME, Precision
 from .saving import Learnt
 from .slots import FactScorer
@@ -47,7 +47,9 @@ class Meeting:
             splits, origin = self._splits(options)
             splits[self.is_new & (splits == TRAIN)] = -1
         else:
-            splits, origin = np.where(self.is_new, TEST, TRAIN), "test is whatever the model has not learnt"
+            splits = np.where(self.is_new, TEST, TRAIN)
+            is_by_time = is_chronological(*(self.material.events.rows(splits == split) for split in (TRAIN, TEST)))
+            origin = SplitOrigin("test is whatever the model has not learnt", is_by_time=is_by_time)
         events = self.material.events
         triple = distinct_rows(events[:3])[1]  # Without its time, a learnt fact is still learnt.
         splits[self.is_new & (events.first == NO_TIME) & np.isin(triple, triple[~self.is_new])] = -1
@@ -67,11 +69,11 @@ class Meeting:
         predictor = self.learnt.predictor.renumbered(ids, vocabulary)
         return predictor.scorer(self.learnt.events.renumbered(*ids), vocabulary, threads, past)
 
-    def _splits(self, options: SplitOptions) -> tuple[Ints, str]:
+    def _splits(self, options: SplitOptions) -> tuple[Ints, SplitOrigin]:
         material = self.material
         return assign_splits(material.events, material.splits, material.vocabulary.steps, options, self.is_new)
 
-    def _protocol(self, splits: Ints, origin: str) -> Protocol:
+    def _protocol(self, splits: Ints, origin: SplitOrigin) -> Protocol:
         return Protocol.from_splits(self.material.vocabulary, self.material.events, splits, origin)
 
 

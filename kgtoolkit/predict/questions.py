@@ -1,6 +1,6 @@
 """Queries by name become queries in ids."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -10,8 +10,9 @@ import numpy as np
 
 from ..arrays import Ints
 from ..embed.scoring import learnt_steps
-from ..errors import InputError, KGToolkitError, OptionError
-from ..progress import note
+from ..errors import InputError, KGToolkitError, OptionError, UnknownNameError
+from ..files import user_path
+from ..progress import note, warn
 from ..reading.cells import Cells
 from ..reading.frames import as_text, from_frame
 from ..reading.layout import find_header, find_layout
@@ -23,12 +24,14 @@ from ..reading.times import typed_time_parser
 from ..store.chronicle import units_of
 from ..store.dates import bare, parse_date, parse_typed
 from ..store.events import Events, Vocabulary
+from ..store.names import Names
 from ..store.timeline import NO_TIME, Precision, floor, nearest, spell
 from .slots import SLOTS
 
 OPEN = "?"
 WHOLE_FACT = "fact"
 _NOTES_SHOWN = 3
+_WARNINGS_SHOWN = 10
 
 
 class Question(NamedTuple):
@@ -39,6 +42,7 @@ class Question(NamedTuple):
     slot: str  # the open one, or WHOLE_FACT
     is_at_learnt_time: bool
     typed_time: str
+    number: int  # of the query in its batch, counted from 1
 
 
 class Resolver:
@@ -46,33 +50,70 @@ class Resolver:
 
     def __init__(self, vocabulary: Vocabulary, learnt: Events, *, forecasts: bool) -> None:
         self._vocabulary, self._forecasts, self._now = vocabulary, forecasts, learnt.first.max()
+        self._ids: dict[tuple[str, str], int] = {}
         self._learnt_steps = learnt_steps(learnt, len(vocabulary.steps))
         self._undated_relations = set(np.unique(learnt.relation[learnt.first == NO_TIME]).tolist())
         self._dated_relations = set(np.unique(learnt.relation[learnt.first != NO_TIME]).tolist())
 
     def questions(self, queries: Iterable[tuple[str | None, Sequence[Any]]]) -> list[Question]:
-        """Each query comes with its place for messages, and has None or "?" in its open slot."""
-        entities, relations, _ = self._vocabulary
-        finders = [cache(names.find) for names in (entities, relations, entities)]
-        find_time, remarks, questions = cache(self._time), dict[str, None](), []
-        for place, terms in queries:
+        """Each query comes with its place for messages, and has None or "?" in its open slot.
+
+        One with an unknown name is passed over with a warning, unless all are.
+        """
+        find_time = cache(self._time)
+        questions: list[Question] = []
+        remarks: dict[str, None] = {}
+        unanswered: list[str] = []
+        for number, (place, terms) in enumerate(queries, start=1):
             try:
-                *names, time = (None if term is None or term in (OPEN, "") else str(term) for term in terms)
-                ids = [0 if name is None else find(name) for find, name in zip(finders, names, strict=True)]
-                slot = self._open_slot(names, ids[1], terms[3])
-                step, remark = (NO_TIME, None) if time is None else find_time(time, self._forecasts)
+                # Looking for the closest names takes a pass over all of them.
+                question, remark = self._question(number, terms, find_time, suggest=len(unanswered) < _WARNINGS_SHOWN)
             except KGToolkitError as error:
-                raise (error if place is None else InputError(f"{place}: {error}")) from None
-            if step != NO_TIME and slot != "relation" and ids[1] not in self._dated_relations:
-                step, remark = NO_TIME, f"{relations.show(relations[ids[1]])} has no times, so the time is ignored."
-            remarks |= {remark: None} if remark else {}
-            is_exact = not remark or step == NO_TIME
-            questions.append(Question(ids[0], ids[1], ids[2], step, slot, is_exact, time or ""))
+                if place is None:
+                    raise
+                if not isinstance(error, UnknownNameError):
+                    raise InputError(f"{place}: {error}") from None
+                unanswered.append(f"{place}: {error}")
+                continue
+            questions.append(question)
+            if remark:
+                remarks[remark] = None
+        if not questions:
+            raise InputError(unanswered[0])
         for remark in list(remarks)[:_NOTES_SHOWN]:
             note(remark)
         if len(remarks) > _NOTES_SHOWN:
             note(f"The same goes for {len(remarks) - _NOTES_SHOWN:,} more.")
+        for reason in unanswered[:_WARNINGS_SHOWN]:
+            warn(reason)
+        if unanswered:
+            total = len(unanswered) + len(questions)
+            warn(f"Passed over {len(unanswered):,} of {total:,} queries, for names that the model does not know.")
         return questions
+
+    def _question(
+        self, number: int, terms: Sequence[Any], find_time: Callable[..., tuple[int, str | None]], *, suggest: bool
+    ) -> tuple[Question, str | None]:
+        """With a remark on how its time was taken, if that was not as typed."""
+        entities, relations, _ = self._vocabulary
+        *names, time = (None if term is None or term in (OPEN, "") else str(term) for term in terms)
+        subject, relation, object_ = (
+            0 if name is None else self._find(known, name, suggest)
+            for known, name in zip((entities, relations, entities), names, strict=True)
+        )
+        slot = self._open_slot(names, relation, terms[3])
+        step, remark = (NO_TIME, None) if time is None else find_time(time, self._forecasts)
+        if step != NO_TIME and slot != "relation" and relation not in self._dated_relations:
+            step = NO_TIME
+            remark = f"{relations.show(relations[relation])} has no times, so the time is ignored."
+        is_exact = not remark or step == NO_TIME
+        return Question(subject, relation, object_, step, slot, is_exact, time or "", number), remark
+
+    def _find(self, names: Names, typed: str, suggest: bool) -> int:
+        key = names.kind, typed
+        if key not in self._ids:
+            self._ids[key] = names.find(typed, suggest=suggest)
+        return self._ids[key]
 
     def candidates(self, slot: str, typed: Sequence[Any]) -> Ints:
         typed = _checked_candidates(slot, typed, self._vocabulary)
@@ -129,7 +170,7 @@ class Resolver:
 def placed_queries(source: Any, options: ReadOptions) -> list[tuple[str | None, Sequence[Any]]]:
     """From a table in a file, a DataFrame, or tuples or dicts of subject, relation, object and time."""
     if isinstance(source, str | PathLike):
-        cells = read_cells(Path(source).expanduser(), options, has_header=lambda cells: bool(find_header(cells)))
+        cells = read_cells(user_path(source), options, has_header=lambda cells: bool(find_header(cells)))
         return _table_queries(cells, options)
     if hasattr(source, "to_dict"):
         return _table_queries(from_frame(source), options)
@@ -143,7 +184,7 @@ def placed_queries(source: Any, options: ReadOptions) -> list[tuple[str | None, 
 
 
 def read_candidates(path: Path, encoding: str) -> list[Listed]:
-    return read_list(path.expanduser(), encoding)
+    return read_list(user_path(path), encoding)
 
 
 def _checked_candidates(slot: str, typed: Sequence[Any], vocabulary: Vocabulary) -> Sequence[Any]:

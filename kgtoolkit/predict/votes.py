@@ -106,11 +106,12 @@ class Votes:
         return found
 
     def _spelt(self, groundings: Ints) -> list[list[list[str]]]:
-        """Each atom as an event that states it: one without a time, or else the earliest."""
+        """Each atom as an event that states it: one without a time, or else the earliest. Two atoms may be one fact."""
         is_atom, (keys, order) = groundings[:, :, 1] != NO_ATOM, self._by_triple
         rows = order[np.searchsorted(keys, self._key(*groundings[is_atom].T))]
         facts = iter(spelt_events(self._events.rows(rows), self._vocabulary))
-        return [list(islice(facts, count)) for count in is_atom.sum(axis=1).tolist()]
+        bodies = (islice(facts, count) for count in is_atom.sum(axis=1).tolist())
+        return [list(map(list, dict.fromkeys(map(tuple, body)))) for body in bodies]
 
     @cached_property
     def _by_triple(self) -> tuple[Ints, Ints]:

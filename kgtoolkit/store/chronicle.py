@@ -46,6 +46,7 @@ class Ordered(NamedTuple):
 
     starts: Ints  # (owners + 1,)
     edges: Ints  # (edges, 5)
+    positions: Ints  # (2, events) where each event's two edges are
 
 
 def ordered(events: Events, ticks: Ints, owner: str, owners: int, then: int | None = None) -> Ordered:
@@ -55,7 +56,9 @@ def ordered(events: Events, ticks: Ints, owner: str, owners: int, then: int | No
     keys = [getattr(both, owner), *([] if then is None else [columns[then]]), both.first]
     order = np.argsort(row_keys([*keys, both.relation, both.object, both.subject, both.last]))
     edges = np.stack([column[order] for column in columns], axis=1, dtype=np.int32)
-    return Ordered(starts_of(np.bincount(keys[0], minlength=owners)), edges)
+    positions = np.empty(len(order), np.int32)
+    positions[order] = np.arange(len(order))
+    return Ordered(starts_of(np.bincount(keys[0], minlength=owners)), edges, positions.reshape(2, events.size))
 
 
 class Chronicle(NamedTuple):

@@ -153,7 +153,7 @@ class Names:
         candidates = self._aliases.get(_spaced(typed), [])
         return candidates[0] if len(candidates) == 1 else -1
 
-    def find(self, typed: str) -> int:
+    def find(self, typed: str, *, suggest: bool = True) -> int:
         """The id for a full name, a prefixed one, or an unambiguous local name or label.
 
         >>> Names("relation", strings(["http://dbpedia.org/ontology/team"])).find("team")
@@ -165,7 +165,7 @@ class Names:
         if candidates := self._aliases.get(_spaced(typed)):
             shown = ", ".join(self.show(self[number]) for number in candidates[:8])
             raise UnknownNameError(f"{typed!r} could be any of {shown}. Give the {self.kind}'s full name.")
-        closest = self._closest(local_name(typed))
+        closest = self._closest(local_name(typed)) if suggest else []
         hint = f" Closest: {', '.join(closest)}." if closest else ""
         raise UnknownNameError(f"No {self.kind} named {typed!r}.{hint}")
 
