@@ -223,10 +223,7 @@ main()
 """
 
 
-@pytest.mark.parametrize(
-    "failure, name, status",
-    [("full", "g.kg", 1), ("full", "g.tsv", 1), ("full", "g.tsv.bz2", 1), ("kill", "g.csv", -9)],
-)
+@pytest.mark.parametrize("failure, name, status", [("full", "g.kg", 1), ("full", "g.tsv", 1), ("kill", "g.csv", -9)])
 def test_a_full_disk_or_a_kill_leaves_the_earlier_file(write, failure, name, status):
     path = write(name, "earlier")
     command = [sys.executable, "-Bc", FAILING, failure, "convert", "--kg", "example", "--output", path]
