@@ -218,3 +218,10 @@ def test_early_years_of_other_tools_are_read_as_years():
     assert kg.load(INPUTS / "wdqs-bc-dates.csv").info()["first_time"] == "-0489-01-01T00:00:00Z"
     figures = kg.load(INPUTS / "years-with-0600.txt").info()
     assert (figures["facts"], figures["time_unit"], figures["first_time"]) == (5, "year", "0000")
+
+
+def test_an_id_without_a_name_is_refused(write):
+    write("entity2id.csv", "name,id\n,0\n,1\n")
+    write("relation2id.txt", "likes\t0\n")
+    with pytest.raises(kg.InputError, match="line 2: expected a name and its id"):
+        kg.load(write("train.txt", "0\t0\t1\n").parent)

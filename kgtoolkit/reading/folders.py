@@ -87,7 +87,7 @@ def _dictionary(path: Path, options: ReadOptions) -> Dictionary:
     for row, (place, id_, name) in enumerate(entries):
         if row == 0 and _is_count_or_header(id_, name):
             continue
-        if not id_.isdigit() or name is None:
+        if not id_.isdigit() or not name:
             raise InputError(f"{place}: expected a name and its id. Fix the line.")
         if names.setdefault(id_, name) != name:
             raise InputError(f"{place}: the id {id_} has two names. Fix the line.")
