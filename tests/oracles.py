@@ -204,3 +204,20 @@ def temporal_rules(events, windows):
             measures = len({b for b, _ in hits}), len(bodies), len({h for _, h in hits}) / len(heads), judged
             rules[head, body, is_reversed, (low, high)] = measures
     return rules
+
+
+def implied_edges(edges, strength):
+    """The chance of each dated edge that is missing beside one of another relation, between its ends at its time."""
+    dated = {edge for edge in edges if edge[3] >= 0}
+
+    def under(relation, edge):
+        return (edge[0], relation, *edge[2:])
+
+    chances = {}
+    for body, head in permutations({edge[1] for edge in dated}, 2):
+        others = [under(head, edge) for edge in dated if edge[1] == body]
+        confidence = sum(other in dated for other in others) / (len(others) + 5)
+        for other in others:
+            if other not in dated and confidence >= 0.05:
+                chances[other] = min(chances.get(other, 0) + strength * confidence**2, 1)
+    return chances

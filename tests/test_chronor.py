@@ -1,13 +1,19 @@
+from functools import partial
+
 import numpy as np
 import oracles
 import pytest
 import torch
+from hypothesis import given
+from test_temporal_rules import events
 
 import kgtoolkit as kg
 from kgtoolkit.embed import chronor, quaternions, steps
 from kgtoolkit.embed.batches import BatchMaker
+from kgtoolkit.embed.implied import ImpliedEdges, implied_edges
 from kgtoolkit.embed.replay import ReplayedStep
 from kgtoolkit.embed.settings import Settings
+from kgtoolkit.evaluation.protocol import Material
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 ENTITIES, LABELS, STEPS = 9, 4, 5
@@ -105,6 +111,34 @@ def test_a_step_on_the_rows_in_use_equals_one_on_whole_tables(exact_products, mo
     assert max(rows) < 300
     monkeypatch.setattr(BatchMaker, "_rows_in_use", lambda self, table_size, *columns: (None, columns))
     torch.testing.assert_close(sparse, stepped(weights(), examples, settings), atol=1e-5, rtol=0)
+
+
+def test_steps_go_on_when_torch_cannot_compile_the_backward_pass(monkeypatch, notes):
+    from torch._dynamo.backends.common import aot_autograd
+
+    def no_compiler(*_):
+        raise OSError("no C compiler")
+
+    backend = aot_autograd(fw_compiler=lambda graph, _: graph, bw_compiler=no_compiler)
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    examples = in_batches(random_batch(24)[0], 12)
+    compiled, plain = (stepped(random_weights(2), examples, Settings(), compiled=flag) for flag in (True, False))
+    assert all(map(torch.equal, compiled, plain)) and notes.text.count("Compiling failed") == 1
+
+
+@given(events("abc", most=60))
+def test_implied_edges_are_the_naive_ones(facts):
+    edges = Material.of(kg.load(facts)).events.both_ways()
+    implied = implied_edges(edges, 2)
+    found = dict(zip(zip(*implied.edges, strict=True), implied.chances, strict=True))
+    assert found == pytest.approx(oracles.implied_edges(list(zip(*edges, strict=True)), 2))
+
+
+def test_each_implied_edge_is_drawn_as_often_as_its_chance():
+    chances = np.array([1, 0.1, 0.5, 0, 0.9])
+    rng = np.random.default_rng(0)
+    drawn = np.concatenate([ImpliedEdges(None, chances).draw(rng) for _ in range(2000)])
+    np.testing.assert_allclose(np.bincount(drawn) / 2000, chances, atol=0.03)
 
 
 @pytest.mark.parametrize("k", [2, 3])

@@ -102,7 +102,8 @@ def test_the_start_of_a_models_forecast_follows_the_date_format(run, model, tmp_
 
 
 def test_a_forecast_derives_no_self_loop_for_a_relation_without_any():
-    facts = [*diplomacy(steps=30), *(("s1", "calls", "s1", step) for step in range(30))]
+    facts = [fact for fact in diplomacy(steps=30) if fact[0] != fact[2]]
+    facts += [("s1", "calls", "s1", step) for step in range(30)]
     loops = {row["relation"] for row in kg.forecast(facts, period=2, subject="s1", object="s1")}
     assert loops == {"calls"}
 

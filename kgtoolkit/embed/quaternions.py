@@ -66,7 +66,9 @@ _hamilton_step = step(hamilton_product)
 
 
 @kernel
-def _fill_products(lefts: Floats, left_sign: float, rights: Floats, right_sign: float, products: Floats) -> None:
+def _fill_products(
+    lefts: Floats, left_sign: np.float32, rights: Floats, right_sign: np.float32, products: Floats
+) -> None:
     for number in range(len(products) // 4):
         at = 4 * number
         parts = _hamilton_step(_parts(lefts, at, left_sign), _parts(rights, at, right_sign))
@@ -74,5 +76,5 @@ def _fill_products(lefts: Floats, left_sign: float, rights: Floats, right_sign: 
 
 
 @step
-def _parts(quaternions: Floats, at: int, sign: float) -> tuple[float, float, float, float]:
+def _parts(quaternions: Floats, at: int, sign: np.float32) -> tuple[float, float, float, float]:
     return quaternions[at], sign * quaternions[at + 1], sign * quaternions[at + 2], sign * quaternions[at + 3]

@@ -9,8 +9,8 @@ from ..settings import changed
 from ..store.events import Vocabulary
 
 _FULL_SOFTMAX_ENTITIES = {"cpu": 1_500, "cuda": 100_000}
-_NEGATIVES = {("quick", "cpu"): 512, ("quick", "cuda"): 512, ("paper", "cpu"): 2048, ("paper", "cuda"): 8192}
-_PAPER_WITH_TIMES = {"epochs": 20, "learning_rate": 0.2, "start": "waves", "damping": 0.1, "cooling": 0.5, "implied": 2}
+_NEGATIVES = {("quick", "cpu"): 512, ("quick", "cuda"): 512, ("paper", "cpu"): 1024, ("paper", "cuda"): 8192}
+_PAPER_AIDS = {"start": "waves", "learning_rate": 0.2, "damping": 0.1, "cooling": 1, "implied": 2}  # with times
 
 
 @dataclass(frozen=True)
@@ -80,20 +80,27 @@ def choose_settings(
     """Presets depend on the size of the job and on the device, and on nothing else."""
     require_choice("preset", preset, ("quick", "paper"))
     k = Settings().changed(**changes).k
-    examples, entities = 2 * facts, len(vocabulary.entities)
+    examples = 2 * facts
+    entities = len(vocabulary.entities)
+    has_times = len(vocabulary.steps) > 0
     # A small graph gets small batches, so that an epoch still takes enough steps.
     settings = Settings(dim=1600 if k == 2 else 800, batch_size=min(1000, max(examples // 16, 16)))
-    if not len(vocabulary.steps):
+    if not has_times:
         settings = settings.changed(relation_share=1.0, regularisation=0.02)
     if preset == "quick":
         numbers = min(1024, max(128, 2**28 // examples), 2 * entities)  # in an entity's vector
         settings = settings.changed(
             dim=max(2 ** round(math.log2(numbers)) // k, 16),
-            epochs=min(60, max(3, round(600_000 / examples))),
-            start="waves" if len(vocabulary.steps) else "random",
+            epochs=_epochs(examples, wanted=600_000, fewest=3, most=60),
+            start="waves" if has_times else "random",
         )
-    elif len(vocabulary.steps):
-        settings = settings.changed(**_PAPER_WITH_TIMES)
+    elif has_times:
+        settings = settings.changed(epochs=_epochs(examples, wanted=2_000_000, fewest=8, most=40), **_PAPER_AIDS)
     if entities > _FULL_SOFTMAX_ENTITIES[device_type]:
         settings = settings.changed(negatives=_NEGATIVES[preset, device_type])
     return settings.changed(**changes)
+
+
+def _epochs(examples: int, *, wanted: int, fewest: int, most: int) -> int:
+    """Enough to see about the wanted number of examples in all."""
+    return min(most, max(fewest, round(wanted / examples)))

@@ -29,7 +29,8 @@ from .steps import State, Step
 
 _WATCHED_CELLS = 2**25  # scores computed on valid after each epoch
 _FEWEST_WATCHED_FACTS = 500
-_WORTH_COMPILING = 2e9  # examples times numbers in an entity's vector, over the whole run
+# Examples times numbers in an entity's vector, over the whole run. A shorter one saves less than compiling takes.
+_WORTH_COMPILING = 2e10
 _BATCHES_PER_UPLOAD = 32  # The GPU works on these while the next are made.
 
 

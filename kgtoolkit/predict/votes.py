@@ -11,7 +11,7 @@ from torch import Tensor
 from ..arrays import Ints, Mask, distinct_rows, places_in_groups, sort_rows
 from ..evaluation.known import Queries
 from ..rules.listing import Speller
-from ..rules.rule import NO_ATOM, Counted
+from ..rules.rule import NO_ATOM, Counted, without_repeats
 from ..rules.traits import NO_TRAIT, Traits
 from ..rules.voting import KINDS, PLACES, Poll, Voters
 from ..store.events import Events, Vocabulary
@@ -95,7 +95,7 @@ class Votes:
             shown = best[np.lexsort((-owed, rows[best]))][places_in_groups(rows[best]) < most]
             rows, rules, groundings = rows[shown], self._rules.rows(ids[shown]), groundings[shown]
             columns = {
-                "facts": self._spelt(groundings),
+                "facts": self._spelt(without_repeats(groundings)),
                 "rule": self._speller.rules(rules.atoms).to_pylist(),
                 "confidence": rules.smoothed_confidence().round(6).tolist(),
                 "support": rules.support.tolist(),
@@ -106,12 +106,11 @@ class Votes:
         return found
 
     def _spelt(self, groundings: Ints) -> list[list[list[str]]]:
-        """Each atom as an event that states it: one without a time, or else the earliest. Two atoms may be one fact."""
+        """Each atom as an event that states it: one without a time, or else the earliest."""
         is_atom, (keys, order) = groundings[:, :, 1] != NO_ATOM, self._by_triple
         rows = order[np.searchsorted(keys, self._key(*groundings[is_atom].T))]
         facts = iter(spelt_events(self._events.rows(rows), self._vocabulary))
-        bodies = (islice(facts, count) for count in is_atom.sum(axis=1).tolist())
-        return [list(map(list, dict.fromkeys(map(tuple, body)))) for body in bodies]
+        return [list(islice(facts, count)) for count in is_atom.sum(axis=1).tolist()]
 
     @cached_property
     def _by_triple(self) -> tuple[Ints, Ints]:

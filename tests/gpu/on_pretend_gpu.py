@@ -141,25 +141,14 @@ def test_checkpoints_that_the_host_cannot_hold_are_refused_at_the_start(gpu, mon
     assert gpu.replays == 0
 
 
-def without_python_h(*_):
-    raise RuntimeError("fatal error: Python.h: No such file or directory")
+def test_training_goes_on_when_compiling_fails(gpu, monkeypatch, notes):
+    def without_python_h(*_):
+        raise RuntimeError("fatal error: Python.h: No such file or directory")
 
-
-def failing_in_backward(function, **_):
-    def compiled(*arguments):
-        value = function(*arguments)
-        value.register_hook(without_python_h)
-        return value
-
-    return compiled
-
-
-@pytest.mark.parametrize("compiler", [lambda *_, **__: without_python_h, failing_in_backward])
-def test_training_goes_on_when_compiling_fails(gpu, monkeypatch, notes, compiler):
     plain = chronor()
     monkeypatch.setattr(training, "can_compile", lambda device: True)
     monkeypatch.setattr(training, "_WORTH_COMPILING", 0)
-    monkeypatch.setattr(torch, "compile", compiler)
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: without_python_h)
     assert_same_weights(chronor(), plain)
     assert notes.text.count("Compiling failed (fatal error: Python.h") == 1
 
@@ -197,9 +186,12 @@ def test_a_users_tf32_neither_fails_nor_reaches_our_products(gpu, monkeypatch):
     seen = set()
     rank = training.rank_events
     monkeypatch.setattr(training, "rank_events", lambda *given: seen.add(products.fp32_precision) or rank(*given))
-    monkeypatch.setattr(products, "fp32_precision", "tf32")
-    assert len(chronor().predict_many(QUERIES[:1]))
-    assert seen == {"ieee"} and products.fp32_precision == "tf32"
+    products.fp32_precision = "tf32"
+    try:
+        assert len(chronor().predict_many(QUERIES[:1]))
+        assert seen == {"ieee"} and products.fp32_precision == "tf32"
+    finally:
+        products.fp32_precision = "none"
 
 
 def run_out_of_memory(gpu, monkeypatch, where, call):
@@ -219,7 +211,7 @@ def run_out_of_memory(gpu, monkeypatch, where, call):
 @pytest.mark.parametrize("method", ["chronor", "combined"])
 @pytest.mark.parametrize("device", ["cuda", "cpu"])
 def test_a_run_that_ran_out_of_memory_is_resumed_on_either_device(gpu, monkeypatch, notes, tmp_path, method, device):
-    """With these entities and valid facts, the defaults of the two devices differ."""
+    """The two devices default to different presets and, with this limit, to different softmaxes."""
     monkeypatch.setattr("kgtoolkit.embed.settings._FULL_SOFTMAX_ENTITIES", {"cpu": 10, "cuda": 1000})
     options = SMALL[method] | {"method": method, "save": tmp_path, "learn_all": False}
     with monkeypatch.context() as patch, pytest.raises(kg.JobError, match="--device cpu, with --resume"):
