@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,7 +19,7 @@ import kgtoolkit as kg
 from kgtoolkit.embed.chronor import initial_weights
 from kgtoolkit.embed.device import running_on
 from kgtoolkit.embed.scoring import ChronoRScorer
-from kgtoolkit.embed.settings import Settings
+from kgtoolkit.embed.settings import choose_settings
 from kgtoolkit.embed.steps import State
 from kgtoolkit.embed.training import Trainer
 from kgtoolkit.evaluation.protocol import Material, Protocol
@@ -41,20 +42,29 @@ def seconds(work: Callable[[], object], device: torch.device, runs: int) -> floa
     return statistics.median(times[1:])
 
 
-def steps(tkbc: Path, device: torch.device, settings: Settings, rank: int, runs: int = 5) -> Iterator[list]:
+def steps(tkbc: Path | None, device: torch.device, changes: dict, rank: int, runs: int = 3) -> Iterator[list]:
+    """An epoch is of train's facts alone, as tkbc's is. Compiling comes last, since it takes longest."""
     graph = kg.load("icews14")
-    protocol, peer = Protocol.of(Material.of(graph), SplitOptions()), Tkbc(tkbc, graph, rank, device.type)
-    state = State.fresh(initial_weights(protocol.vocabulary, settings)).to(device)
+    protocol = Protocol.of(Material.of(graph), SplitOptions())
+    settings = choose_settings("paper", {"implied": 0} | changes, protocol.vocabulary, protocol.train.size, device.type)
+    their_epoch = their_ranking = None
+    if tkbc:
+        peer = Tkbc(tkbc, graph, rank, device.type)
+        their_epoch = seconds(peer.epoch, device, runs)
+        their_ranking = seconds(lambda: peer.mrr(peer.test), device, runs)
+
+    def row(title: str, work: Callable[[], object], theirs: float | None) -> list:
+        ours = seconds(work, device, runs)
+        return [title, f"{ours:.4f} s", *([f"{theirs:.3f} s", f"{theirs / ours:.1f}"] if theirs else ["", ""])]
+
     with running_on(device):
-        trainer = Trainer(state, protocol.train, settings)
+        state = State.fresh(initial_weights(protocol.vocabulary, settings, device), settings)
         scorer = ChronoRScorer(state.weights, protocol.train, protocol.vocabulary.steps)
         ranking = protocol.test, protocol.all_answers, len(graph.entities), device.type
-        for title, ours, theirs in (
-            ("An epoch", lambda: trainer.epoch(1), peer.epoch),
-            ("Ranking the test set", lambda: rank_events(scorer, *ranking), lambda: peer.mrr(peer.test)),
-        ):
-            own, other = seconds(ours, device, runs), seconds(theirs, device, runs)
-            yield [title, f"{own:.4f} s", f"{other:.3f} s", f"{other / own:.1f}"]
+        yield row("Ranking the test set", partial(rank_events, scorer, *ranking), their_ranking)
+        for title, compiled in (("An epoch", False), ("An epoch, compiled", True)):
+            trainer = Trainer(state, protocol.train, settings, compiled=compiled)
+            yield row(title, partial(trainer.epoch, 1), their_epoch)
 
 
 def command(title: str, folder: Path, *arguments: object) -> list:
@@ -62,13 +72,13 @@ def command(title: str, folder: Path, *arguments: object) -> list:
     return [title, f"{json.loads(run.output.read_text())['test']['mrr']:.3f}", run]
 
 
-def on_the_gpu(tkbc: Path, folder: Path) -> None:
+def on_the_gpu(tkbc: Path | None, folder: Path) -> None:
     for cache in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
         os.environ[cache] = str(folder / cache)
     runs = (command(title, folder, "icews14") for title in ("The very first run", "A later run"))
     print_table(["ICEWS14, whole command", "Test MRR", "Cost"], runs)
     header = ["n = 1600", "kgtool", "tkbc, rank 1560, TF32", "Times as fast"]
-    print_table(header, steps(tkbc, torch.device("cuda"), Settings(), 1560))
+    print_table(header, steps(tkbc, torch.device("cuda"), {}, 1560))
 
 
 def tkbc_to_target(tkbc: Path, rank: int, limit: float) -> list:

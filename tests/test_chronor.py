@@ -126,6 +126,16 @@ def test_steps_go_on_when_torch_cannot_compile_the_backward_pass(monkeypatch, no
     assert all(map(torch.equal, compiled, plain)) and notes.text.count("Compiling failed") == 1
 
 
+def test_dropout_drops_whole_points_and_keeps_the_mean_score():
+    weights = random_weights(3)
+    examples = random_batch()[0].T.copy()
+    make_batch = BatchMaker(weights, examples[2], Settings(k=3, dropout=0.25))
+    rng = np.random.default_rng(0)
+    scales = torch.stack([make_batch(examples, rng).dropout_scales for _ in range(400)]).view(400, 5, 3)
+    assert (scales == scales[..., :1]).all()
+    assert ((scales == 0).float().mean(), scales.mean()) == pytest.approx((0.25, 1), abs=0.04)
+
+
 @given(events("abc", most=60))
 def test_implied_edges_are_the_naive_ones(facts):
     edges = Material.of(kg.load(facts)).events.both_ways()

@@ -7,7 +7,7 @@ nor, with a sampled softmax, with that of entities.
 import numpy as np
 import torch
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from .chronor import Batch, Weights
 from .settings import Settings
 
@@ -21,6 +21,8 @@ class BatchMaker:
     def __init__(self, weights: Weights, answers: Ints, settings: Settings) -> None:
         self._relation_rows = len(weights.relations)
         self._time_rows = len(weights.times)
+        self._entity_shape = weights.entities.shape[1:]
+        self._dropout = settings.dropout
         self._rivals = _Rivals(answers, len(weights.entities), settings) if settings.negatives else None
         self.has_one_shape = self._rivals is None
 
@@ -39,8 +41,16 @@ class BatchMaker:
         earlier = rng.choice(pairs, min(pairs, SMOOTHED_PAIRS), replace=False)
         time_rows, (time, earlier, later) = self._rows_in_use(self._time_rows, time, earlier, earlier + 1)
         relation_rows, (label,) = self._rows_in_use(self._relation_rows, label)
-        columns = subject, label, object_, time, earlier, later, log_inclusion, entity_rows, relation_rows, time_rows
+        scales = self._dropout_scales(rng) if self._dropout else None
+        positions = subject, label, object_, time, earlier, later
+        columns = *positions, log_inclusion, scales, entity_rows, relation_rows, time_rows
         return Batch._make(None if column is None else torch.from_numpy(column) for column in columns)
+
+    def _dropout_scales(self, rng: np.random.Generator) -> Floats:
+        """Whole points are dropped, and the others scaled up so that a score keeps its mean."""
+        points, numbers_per_point = self._entity_shape
+        is_kept = rng.random(points) >= self._dropout
+        return np.repeat(is_kept / (1 - self._dropout), numbers_per_point).astype(np.float32)
 
     def _rows_in_use(self, table_size: int, *columns: Ints) -> tuple[Ints | None, list[Ints]]:
         """The rows that the columns name, and the columns as positions among those. None stands for a small table."""

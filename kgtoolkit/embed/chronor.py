@@ -45,6 +45,7 @@ class Batch(NamedTuple):
     later: Tensor
     # In a sampled softmax the candidates are the first entities in use. This is the log probability of drawing each.
     log_inclusion: Tensor | None = None
+    dropout_scales: Tensor | None = None  # (n * k,) 0 for the numbers of a dropped point, and over 1 for the others
     entity_rows: Tensor | None = None
     relation_rows: Tensor | None = None
     time_rows: Tensor | None = None
@@ -139,6 +140,8 @@ def loss(weights: Weights, batch: Batch, settings: Settings, product_type: torch
     """Cross-entropy over the candidates, plus the regulariser and the smoothing of time."""
     operator = operators(weights, batch.label, batch.time)
     queries = transform(weights.entities.index_select(0, batch.subject), operator).flatten(1)
+    if batch.dropout_scales is not None:
+        queries = queries * batch.dropout_scales
     candidates = weights.entities.flatten(1)
     if batch.log_inclusion is not None:
         candidates = candidates[: len(batch.log_inclusion)]

@@ -8,9 +8,11 @@ from ..errors import require_choice, require_range
 from ..settings import changed
 from ..store.events import Vocabulary
 
+_MOST_DROPOUT = 0.9
 _FULL_SOFTMAX_ENTITIES = {"cpu": 1_500, "cuda": 100_000}
 _NEGATIVES = {("quick", "cpu"): 512, ("quick", "cuda"): 512, ("paper", "cpu"): 1024, ("paper", "cuda"): 8192}
-_PAPER_AIDS = {"start": "waves", "learning_rate": 0.2, "damping": 0.1, "cooling": 1, "implied": 2}  # with times
+# Chosen on valid facts, for graphs with times.
+_PAPER_AIDS = {"start": "waves", "learning_rate": 0.3, "damping": 0.1, "cooling": 1, "dropout": 0.5, "implied": 2}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Settings:
     start: str = "random"  # or "waves": see `initial_weights`
     damping: float = 0.0  # Adagrad's sums start at this over the squared batch size, which slows rare entities
     cooling: float = 0.0  # the share of the epochs, at their end, over which the learning rate falls to nothing
+    dropout: float = 0.0  # the share of the n points that each batch's scores leave out
     implied: float = 0.0  # how readily events that train implies are learnt too: see `implied_edges`
     seed: int = 0
 
@@ -41,6 +44,7 @@ class Settings:
         require_range("dim", self.dim, 2)
         for name in ("relation_share", "cooling"):
             require_range(name, getattr(self, name), 0, 1)
+        require_range("dropout", self.dropout, 0, _MOST_DROPOUT)
         for name in ("damping", "implied"):
             require_range(name, getattr(self, name), 0)
         for name in ("epochs", "batch_size"):

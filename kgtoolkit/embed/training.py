@@ -37,7 +37,8 @@ _BATCHES_PER_UPLOAD = 32  # The GPU works on these while the next are made.
 class Trainer:
     """One run's epochs. Each is drawn from the seed and its own number, so a resumed run repeats them."""
 
-    def __init__(self, state: State, events: Events, settings: Settings) -> None:
+    def __init__(self, state: State, events: Events, settings: Settings, *, compiled: bool | None = None) -> None:
+        """By default the step is `compiled` on a GPU if the run is long enough to repay that."""
         known = events.both_ways()
         self._implied = implied_edges(known, settings.implied)
         self._known_edges = known.size
@@ -49,8 +50,9 @@ class Trainer:
         self.batches = math.ceil((known.size + self._implied.chances.sum()) / settings.batch_size)
 
         self._is_replayed = self._device.type == "cuda" and self._make_batch.has_one_shape
-        work = settings.epochs * known.size * settings.dim * settings.k
-        compiled = self._is_replayed and work > _WORTH_COMPILING and can_compile(self._device)
+        if compiled is None:
+            work = settings.epochs * known.size * settings.dim * settings.k
+            compiled = self._is_replayed and work > _WORTH_COMPILING and can_compile(self._device)
         if compiled:
             note("Compiling the training step for this GPU. Later runs take it from torch's cache.")
         step = Step(state, settings, compiled=compiled)
