@@ -12,7 +12,9 @@ _MOST_DROPOUT = 0.9
 _FULL_SOFTMAX_ENTITIES = {"cpu": 1_500, "cuda": 100_000}
 _NEGATIVES = {("quick", "cpu"): 512, ("quick", "cuda"): 512, ("paper", "cpu"): 1024, ("paper", "cuda"): 8192}
 # Chosen on valid facts, for graphs with times.
-_PAPER_AIDS = {"start": "waves", "learning_rate": 0.3, "damping": 0.1, "cooling": 1, "dropout": 0.5, "implied": 2}
+_PAPER_AIDS = {"start": "waves", "learning_rate": 0.3, "damping": 0.1, "cooling": 1, "implied": 2}
+_PAPER_DROPOUT = 0.5  # at most
+_DROPOUT_PER_CAPACITY = 30  # Capacity is the numbers in an entity's vector over the examples.
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ def choose_settings(
             start="waves" if has_times else "random",
         )
     elif has_times:
-        settings = settings.changed(epochs=_epochs(examples, wanted=2_000_000, fewest=8, most=40), **_PAPER_AIDS)
+        settings = settings.changed(epochs=_epochs(examples, wanted=2_000_000, fewest=6, most=40), **_PAPER_AIDS)
+        capacity = settings.changed(**changes).dim * k / examples
+        settings = settings.changed(dropout=round(min(_DROPOUT_PER_CAPACITY * capacity, _PAPER_DROPOUT), 2))
     if entities > _FULL_SOFTMAX_ENTITIES[device_type]:
         settings = settings.changed(negatives=_NEGATIVES[preset, device_type])
     return settings.changed(**changes)
