@@ -8,6 +8,7 @@ from pathlib import Path
 
 from timing import KGTOOL, Timed, print_table, timed
 
+WARM_UP_SIZE = 100
 DAYS = 300
 PEOPLE_PER_TOWN = 20
 
@@ -57,12 +58,14 @@ def run(command: str, folder: Path, threads: list[str]) -> Timed:
 
 def rows(shape: str, size: int, commands: list[str], threads: list[str]) -> Iterator[list]:
     with tempfile.TemporaryDirectory() as scratch:
+        tiny = Path(scratch, "tiny")
         small = Path(scratch, "small")
         large = Path(scratch, "large")
+        write_graph(shape, WARM_UP_SIZE, tiny)
         write_graph(shape, size // 10, small)
         write_graph(shape, size, large)
         for command in commands:
-            run(command, small, threads)  # compiles
+            run(command, tiny, threads)  # compiles
             before, after = (run(command, folder, threads) for folder in (small, large))
             growth = after.seconds / before.seconds, after.gigabytes / before.gigabytes
             yield [f"`{command}`", after, *(f"{factor:.1f}" for factor in growth)]

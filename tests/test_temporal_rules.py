@@ -13,6 +13,7 @@ from kgtoolkit.evaluation.protocol import Material
 from kgtoolkit.history import describing
 from kgtoolkit.history.archive import Archive, Clock
 from kgtoolkit.history.nearby import MOST_EVENTS, NO_EVENT
+from kgtoolkit.history.network import Network
 
 EVERYTHING = {"min_support": 1, "min_head_coverage": 0, "min_pca_confidence": 0}
 ANCHORS = [("a", "r", "b", 0, 0), ("a", "r", "b", 1, 1)]  # They make a tick one step long.
@@ -146,3 +147,12 @@ def test_descriptions_count_the_events_that_a_query_may_see(facts, steps_ahead):
             assert pair == sum(edge[::2] == (entity, other) for edge in seen)
             assert own == sum(edge[0] == other for edge in seen)
             assert as_answer == sum(edge[1:] == (label, other) for edge in seen)
+
+
+@pytest.mark.parametrize("labels", [2, 5000])
+def test_token_vectors_are_worked_out_only_for_the_tokens_at_hand(labels):
+    network = Network.fresh(labels, 0)
+    tokens = np.random.default_rng(0).integers(labels * describing.TOKEN_KINDS, size=100)
+    rows, vectors = network._token_vectors(tokens)
+    assert len(vectors) <= len(tokens)
+    np.testing.assert_array_equal(vectors[rows], (network.met * network.kinds).flatten(0, 1)[tokens])

@@ -68,8 +68,7 @@ class Network(NamedTuple):
         gain, bias, token_gain = steered[:, None].split([_WIDE, _WIDE, _SMALL], dim=-1)
         bias = bias + (_squashed(seen.of_queries) @ self.of_query[:-1] + self.of_query[-1])[:, None]
         tokens = functional.embedding_bag(
-            torch.from_numpy(seen.tokens),
-            (self.met * self.kinds).flatten(0, 1),
+            *self._token_vectors(seen.tokens),
             torch.from_numpy(seen.first_token),
             mode="sum",
             per_sample_weights=torch.from_numpy(seen.token_weights),
@@ -81,6 +80,14 @@ class Network(NamedTuple):
         )
         wide = torch.addcmul(bias, inputs @ first, gain).relu_()
         return (wide @ second[:-1]).add_(second[-1]).relu_().float()
+
+    def _token_vectors(self, tokens: Ints) -> tuple[Tensor, Tensor]:
+        """Each token's row in a table of vectors, and that table. It has no more rows than there are tokens."""
+        if len(self.met) * TOKEN_KINDS <= len(tokens):
+            return torch.from_numpy(tokens), (self.met * self.kinds).flatten(0, 1)
+        labels, kinds = map(torch.from_numpy, divmod(tokens, TOKEN_KINDS))
+        vectors = self.met.flatten(1).index_select(0, labels) * self.kinds[0].index_select(0, kinds)
+        return torch.arange(len(tokens)), vectors
 
 
 def _plain_scores(seen: Description, floor: float = 0.02) -> Tensor:
