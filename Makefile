@@ -27,7 +27,7 @@ test: .venv/installed .venv/bin/sssom
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 clean:
 	rm -rf .venv demo *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -80,4 +80,6 @@ if __name__ == "__main__":
     given = parser.parse_args()
     threads = ["--threads", given.threads] if given.threads else []
     for shape in given.shapes:
-        print_table([shape, "The larger", "Time grows", "Memory grows"], rows(shape, given.size, given.commands, threads))
+        print_table(
+            [shape, "The larger", "Time grows", "Memory grows"], rows(shape, given.size, given.commands, threads)
+        )

@@ -9,6 +9,7 @@ import torch
 
 import kgtoolkit as kg
 from kgtoolkit.example import example_facts
+from kgtoolkit.predict import saving
 from kgtoolkit.predict.evidence import spelt_events
 
 SMALL = {"dim": 16, "epochs": 3, "history_examples": 6000, "device": "cpu", "learn_all": False}
@@ -171,11 +172,22 @@ def test_a_saved_model_answers_the_same_and_learns_new_names(combined, tmp_path)
 def test_a_model_whose_parts_do_not_fit_its_names_is_refused(combined, tmp_path):
     combined.save(tmp_path)
     description = json.loads((tmp_path / "model.json").read_text())
-    unchecked = [{"relations": description["relations"][:1]}, {"tick_size": 0}, {"uses": "magic"}]
-    for change in ({"entities": description["entities"][::-1]}, *(one | {"format_version": 1} for one in unchecked)):
-        (tmp_path / "model.json").write_text(json.dumps(description | change))
-        with pytest.raises(kg.InputError, match="damaged"):
+    del description["checksum"]
+    for change in ({"relations": description["relations"][:1]}, {"tick_size": 0}, {"uses": "magic"}):
+        changed = description | change
+        (tmp_path / "model.json").write_text(json.dumps(changed | {"checksum": saving._checksum(changed)}))
+        with pytest.raises(kg.InputError, match=r"damaged.*(fit the names|must be one of)"):
             kg.load_model(tmp_path)
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_a_changed_description_is_refused_whatever_version_it_claims(combined, tmp_path, version):
+    combined.save(tmp_path)
+    description = json.loads((tmp_path / "model.json").read_text())
+    change = {"entities": description["entities"][::-1], "format_version": version}
+    (tmp_path / "model.json").write_text(json.dumps(description | change))
+    with pytest.raises(kg.InputError, match="does not have its checksum"):
+        kg.load_model(tmp_path)
 
 
 @pytest.mark.parametrize("method", ["rules", "chronor"])
@@ -186,10 +198,10 @@ def test_models_of_format_version_1_answer_as_they_did(method):
     assert [row["probability"] for row in found] == pytest.approx([row["probability"] for row in expected], abs=1e-4)
 
 
-@pytest.mark.parametrize("method", ["chronor", "rules", "combined"])
-def test_models_of_format_version_2_answer_as_they_did(method):
-    stored = json.loads((STORED / "answers-2.json").read_text())
-    found = kg.load_model(STORED / f"{method}-2").predict_many(stored["queries"], top=3)
+@pytest.mark.parametrize(("method", "version"), [("chronor", 2), ("rules", 2), ("combined", 2), ("combined", 3)])
+def test_models_of_later_format_versions_answer_as_they_did(method, version):
+    stored = json.loads((STORED / f"answers-{version}.json").read_text())
+    found = kg.load_model(STORED / f"{method}-{version}").predict_many(stored["queries"], top=3)
     for row, expected in zip(found, stored["answers"][method], strict=True):
         assert {column: row[column] for column in expected} == pytest.approx(expected, abs=1e-3)
 

@@ -44,7 +44,7 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
         multiple=True,
         metavar="NAME=VALUE",
         help="Any other setting: batch_size, learning_rate, regulariser, regularisation, time_smoothing, "
-        "relation_share, negatives, patience, start. "
+        "relation_share, negatives, patience, start, damping, cooling, dropout, implied. "
         "For rules: max_atoms, min_support, min_confidence, rules_per_fact, history_examples.",
     ),
     option("--tune", is_flag=True, help="Choose the regularisation, time smoothing and relation share on valid."),

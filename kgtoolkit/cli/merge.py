@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from ..files import user_path
 from . import options as shared
 from .options import option
 
@@ -29,14 +30,13 @@ def merge(output: str | None = None, dry_run: bool = False, base: str | None = N
     """Rewrite a graph so that each accepted group of synonyms uses one property."""
     if output is None and not dry_run:
         raise click.UsageError("Give --output FILE for the new graph, or --dry-run to see the changes.")
-    from pathlib import Path
 
     from ..progress import counted, note
     from ..reading.writing import check_graph_target, save
     from ..synonyms import merging
     from .output import Output
 
-    target = None if output is None else Path(output).expanduser()
+    target = None if output is None else user_path(output)
     if target is not None:
         check_graph_target(target)
     listing = Output.chosen(options)

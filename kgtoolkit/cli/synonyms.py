@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..files import user_path
 from . import options as shared
 from .options import option
 
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
 @shared.running()
 def synonyms(explain: tuple[str, str] | None = None, groups: bool = False, **options: Any) -> None:
     """Find properties that mean the same, are inverses, or of which one narrows the other."""
-    from pathlib import Path
 
     from ..files import check_target
     from ..progress import silence
@@ -53,7 +53,7 @@ def synonyms(explain: tuple[str, str] | None = None, groups: bool = False, **opt
     if groups:
         Selection(options.get("top"), options.get("min_score"), options.get("property")).check_for_groups()
     if "output" in options:
-        options["output"] = Path(options["output"]).expanduser()
+        options["output"] = user_path(options["output"])
     is_format_chosen = "format" in options or "output" in options
     export = options.pop("output") if "output" in options and writer_for(options["output"]) else None
     if export is not None:
@@ -62,7 +62,7 @@ def synonyms(explain: tuple[str, str] | None = None, groups: bool = False, **opt
         check_target(export)
     output = Output.chosen(options)
     graph = shared.load_graph(options)
-    inputs = [*graph.files, *([Path(options["decisions"]).expanduser()] if "decisions" in options else [])]
+    inputs = [*graph.files, *([user_path(options["decisions"])] if "decisions" in options else [])]
     output.protect(inputs)
     if export is not None:
         check_target(export, inputs)

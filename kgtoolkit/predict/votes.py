@@ -11,7 +11,7 @@ from torch import Tensor
 from ..arrays import Ints, Mask, distinct_rows, places_in_groups, sort_rows
 from ..evaluation.known import Queries
 from ..rules.listing import Speller
-from ..rules.rule import NO_ATOM, Counted, without_repeats
+from ..rules.rule import NO_ATOM, Counted
 from ..rules.traits import NO_TRAIT, Traits
 from ..rules.voting import KINDS, PLACES, Poll, Voters
 from ..store.events import Events, Vocabulary
@@ -95,7 +95,7 @@ class Votes:
             shown = best[np.lexsort((-owed, rows[best]))][places_in_groups(rows[best]) < most]
             rows, rules, groundings = rows[shown], self._rules.rows(ids[shown]), groundings[shown]
             columns = {
-                "facts": self._spelt(without_repeats(groundings)),
+                "facts": self._spelt(groundings),
                 "rule": self._speller.rules(rules.atoms).to_pylist(),
                 "confidence": rules.smoothed_confidence().round(6).tolist(),
                 "support": rules.support.tolist(),

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ..errors import InputError, OptionError, UnknownNameError, require_choice
+from ..files import user_path
 from ..progress import counted, note
 from ..reading.cells import Cells
 from ..reading.parts import ReadOptions
@@ -117,7 +118,7 @@ def as_decisions(source: Any, relations: Names, *, accept_from: float | None = N
         return Decisions()
     names = _GraphNames(relations)
     if isinstance(source, str | PathLike):
-        decided = _from_file(Path(source).expanduser(), names, accept_from)
+        decided = _from_file(user_path(source), names, accept_from)
     elif accept_from is not None:
         raise OptionError("accept_from goes with a file of suggestions. Tuples have no scores.")
     else:

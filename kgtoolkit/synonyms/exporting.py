@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import OptionError
-from ..files import PathLike, check_target, replacing
+from ..files import PathLike, check_target, replacing, user_path
 from ..progress import counted, note
 from ..reading.streams import stem_and_format, write_blocks
 from .axioms import axioms
@@ -21,7 +21,7 @@ def writer_for(output: PathLike) -> Callable[[Pairs], tuple[str, str]] | None:
 
 
 def save(pairs: Pairs, output: PathLike) -> None:
-    output = Path(output).expanduser()
+    output = user_path(output)
     if (writer := writer_for(output)) is None:
         raise OptionError(f"Cannot tell the format of {output}. End it in .html, .sssom.tsv or .ttl.")
     check_target(output, (*pairs.findings.usage.graph.files, *pairs.findings.decided.files))
