@@ -10,12 +10,12 @@ from timing import print_table
 
 import kgtoolkit as kg
 
-# MRR and hits at 1, 3 and 10 in percent, from Sadeghian et al. (2021), Table 1; and their n.
+# MRR and hits at 1, 3 and 10 in percent, from Sadeghian et al. (2021), Table 1.
 PAPER = {
-    ("icews14", 2): ((62.53, 54.67, 66.88, 77.31), 1600),
-    ("icews14", 3): ((59.39, 49.64, 65.40, 77.30), 800),
-    ("icews05-15", 2): ((67.50, 59.63, 72.29, 82.03), 1350),
-    ("icews05-15", 3): ((68.41, 61.06, 73.01, 82.13), 700),
+    ("icews14", 2): (62.53, 54.67, 66.88, 77.31),
+    ("icews14", 3): (59.39, 49.64, 65.40, 77.30),
+    ("icews05-15", 2): (67.50, 59.63, 72.29, 82.03),
+    ("icews05-15", 3): (68.41, 61.06, 73.01, 82.13),
 }
 CASES = [*PAPER, ("yago11k", 2), ("wikidata12k", 2)]
 WEIGHTS = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1)
@@ -23,11 +23,9 @@ WEIGHTS = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1)
 
 def table_rows(cases: list, options: dict, seeds: int, tune_minutes: float) -> Iterator[list]:
     for name, k in cases:
-        published, dim = PAPER.get((name, k), (None, None))
-        graph, settings = (
-            kg.load(name),
-            {"k": k} | ({"dim": dim} if dim and options["preset"] == "paper" else {}) | options,
-        )
+        published = PAPER.get((name, k))
+        graph = kg.load(name)
+        settings = {"k": k} | options
         if tune_minutes:
             tuned = kg.train(graph, tune=True, tune_minutes=tune_minutes, **settings).settings
             settings |= {name: getattr(tuned, name) for name in ("regularisation", "time_smoothing", "relation_share")}

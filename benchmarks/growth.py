@@ -38,7 +38,7 @@ COMMANDS = {
     "apply-rules": "apply-rules --rules {folder}/rules.tsv",
     "apply-rules --rescore": "apply-rules --rules {folder}/rules.tsv --rescore",
     "synonyms": "synonyms --min-facts 1 --output {folder}/pairs.sssom.tsv",
-    "merge": "merge --decisions {folder}/pairs.sssom.tsv --accept-from 0 --output {folder}/merged.tsv",
+    "merge": "merge --decisions {folder}/pairs.sssom.tsv --accept-from 0.8 --output {folder}/merged.tsv",
     "link-predict": "link-predict",
     "forecast": "forecast",
     "audit": "audit",
@@ -80,6 +80,5 @@ if __name__ == "__main__":
     given = parser.parse_args()
     threads = ["--threads", given.threads] if given.threads else []
     for shape in given.shapes:
-        print_table(
-            [shape, "The larger", "Time grows", "Memory grows"], rows(shape, given.size, given.commands, threads)
-        )
+        header = [shape, "The larger", "Time grows", "Memory grows"]
+        print_table(header, rows(shape, given.size, given.commands, threads))

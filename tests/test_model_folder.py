@@ -105,3 +105,14 @@ def test_a_flipped_bit_in_any_tensors_name_is_seen(tmp_path, version):
         file.write_bytes(whole.replace(json.dumps(name).encode(), json.dumps(flipped).encode(), 1))
         with pytest.raises(kg.InputError, match="damaged"):
             kg.load_model(folder, device="cpu")
+
+
+def test_an_opened_model_does_not_undo_an_update_of_its_folder(models, tmp_path):
+    models[0].save(tmp_path)
+    one, other = (kg.load_model(tmp_path, device="cpu") for _ in range(2))
+    options = {"save": tmp_path, "epochs": 1, "device": "cpu"}
+    updated = kg.train([("Ann", "spouse", "p1")], update=one, **options)
+    with pytest.raises(kg.JobError, match="would undo"):
+        kg.train([("Bo", "spouse", "p1")], update=other, **options)
+    kg.train([("Bo", "spouse", "p1")], update=updated, **options)
+    assert {"Ann", "Bo"} <= set(kg.load_model(tmp_path, device="cpu").learnt.vocabulary.entities)

@@ -154,3 +154,16 @@ def test_a_failed_save_leaves_the_earlier_model_whole(model, example, saved, mon
 def test_a_folder_of_other_files_is_not_saved_into(model, write):
     with pytest.raises(kg.JobError, match="other files"):
         model.save(write("papers/thesis.tex", "").parent)
+
+
+def test_the_reading_options_that_errors_advise_apply_to_every_query(saved, model, run, write):
+    query = "--model", saved, "--subject", "Ada Alder", "--relation", "visits"
+    names = write("names.txt", "Winter Mill Fair\n".encode("utf-16-le"))
+    arguments = "--time", "04/03/2024", "--candidates", names, "--encoding", "utf-16-le", "--date-format", "%d/%m/%Y"
+    assert "Winter Mill Fair" in run("link-predict", *query, *arguments).stdout
+    arguments = "--object", "Winter Mill Fair", "--candidates", write("times.txt", "04/03/2024\n")
+    assert "2024-03-04" in run("link-predict", *query, *arguments, "--date-format", "%d/%m/%Y").stdout
+    typed = model.predict_many([("Ada Alder", "visits", "?", "04/03/2024")], date_format="%d/%m/%Y")
+    assert list(typed) == list(model.predict_many([("Ada Alder", "visits", "?", "2024-03-04")]))
+    with pytest.raises(kg.OptionError, match="go with a table"):
+        model.predict_many([("Ada Alder", "father", "?")], columns="object,relation,subject")

@@ -85,3 +85,10 @@ def test_the_boundaries_of_a_split_follow_the_date_format(run, write):
     file = write("g.csv", "".join(f"a{day},r,b,{day:02}/03/2024\n" for day in range(1, 29)))
     arguments = "--date-format", "%d/%m/%Y", "--valid-from", "10/03/2024", "--test-from", "12/03/2024"
     assert "valid from 2024-03-10" in run("link-predict", "--kg", file, "--method", "rules", *arguments).stderr
+
+
+@pytest.mark.parametrize(("train", "test"), [(during(0, 40), during(40, 60)), (FACTS[::2], FACTS[1::2])])
+def test_a_model_learns_all_of_a_folders_train_and_says_what_it_lacks(write, notes, train, test):
+    model = kg.train(folder_of(write, "g", train=train, test=test), **RULES)
+    assert model.report.protocol.train.size < model.learnt.events.size == len(train)
+    assert f"has not learnt the graph's own valid and test, {len(test):,} facts" in notes.text

@@ -1,6 +1,7 @@
 """Whatever a program has told torch, our calls give the same results and leave its settings alone."""
 
 import contextlib
+from functools import partial
 
 import pytest
 import torch
@@ -58,3 +59,10 @@ def usual(tmp_path_factory):
 def test_a_programs_own_torch_settings_change_nothing(usual, tmp_path, name):
     with SETTINGS[name]():
         assert results(tmp_path) == usual
+
+
+def test_an_inherited_precision_is_inherited_again_after_our_calls():
+    with set_to(lambda: torch.backends.fp32_precision, partial(setattr, torch.backends, "fp32_precision"), "tf32"):
+        kg.train([("a", "r", "b")], method="chronor", dim=2, epochs=1, device="cpu")
+        assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    assert torch.backends.cuda.matmul.fp32_precision == "none"

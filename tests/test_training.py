@@ -128,6 +128,14 @@ def test_an_update_with_another_kind_of_fact_does_as_well_as_training_on_both(me
     assert updated.evaluate(test).test.mrr > kg.train(kg.load(first, later), **options).evaluate(test).test.mrr - 0.04
 
 
+def test_a_few_undated_facts_among_many_events_get_rules():
+    events = [(f"e{n % 50}", "calls", f"e{n % 49}", n // 20) for n in range(9000)]
+    couples = [(f"p{n}", "spouse", f"p{n ^ 1}") for n in range(150)]
+    model = kg.train(events, method="rules", history_examples=200, learn_all=False)
+    updated = kg.train(couples[1:], update=model)
+    assert updated.predict(subject="p0", relation="spouse")[0]["evidence"][0]["rule"].startswith("spouse(?b, ?a)")
+
+
 def test_updates_do_not_dwindle(example):
     model = kg.train(example, **SMALL | {"epochs": 8, "dim": 4})
     assert kg.train(NEW_FACTS, update=model, device="cpu").settings.epochs == 8

@@ -33,12 +33,12 @@ def forecast(**options: Any) -> None:
 
     from ..model_folder import ModelFolder
     from ..predict import forecasting
-    from ..reading.times import typed_time_parser
+    from ..predict.questions import in_iso_form
     from .output import Output
 
     output = Output.chosen(options)
     if "start" in options and "date_format" in options:
-        options["start"] = typed_time_parser([], options["date_format"], str)(options["start"])
+        options["start"] = in_iso_form(options["start"], options["date_format"])
         if "kg" not in options:
             del options["date_format"]
     graph = shared.load_graph(options) if "kg" in options else None

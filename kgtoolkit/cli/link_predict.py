@@ -44,7 +44,7 @@ _SPLITTING = ("split", "valid_from", "test_from", "seed")
         multiple=True,
         metavar="NAME=VALUE",
         help="Any other setting: batch_size, learning_rate, regulariser, regularisation, time_smoothing, "
-        "relation_share, negatives, patience, start, damping, cooling, dropout, implied. "
+        "relation_share, negatives, patience, start, longest_wave, damping, cooling, dropout, implied. "
         "For rules: max_atoms, min_support, min_confidence, rules_per_fact, history_examples.",
     ),
     option("--tune", is_flag=True, help="Choose the regularisation, time smoothing and relation share on valid."),
@@ -90,19 +90,18 @@ def link_predict(**options: Any) -> None:
     from ..embed.device import choose_device, running_on
     from ..model_folder import ModelFolder
     from ..predict.model import load_model
-    from ..reading.times import typed_time_parser
+    from ..predict.questions import in_iso_form
     from .output import Output
 
     output = Output.chosen(options)
     vectors = Output.chosen({"output": options.pop("export_vectors")}) if "export_vectors" in options else None
     asking = take_options(options, *_SLOTS, "queries", *_ASKING)
-    if "queries" in asking:
+    if asking:
         asking |= {name: options[name] for name in ("encoding", "date_format") if name in options}
-        asking |= {} if "kg" in options else take_options(options, "columns")
-    elif "time" in asking and "date_format" in options:
-        asking["time"] = typed_time_parser([], options["date_format"], str)(asking["time"])
-    for boundary in {"valid_from", "test_from"} & options.keys() if "date_format" in options else ():
-        options[boundary] = typed_time_parser([], options["date_format"], str)(options[boundary])
+    if "queries" in asking and "kg" not in options:
+        asking |= take_options(options, "columns")
+    for boundary in {"valid_from", "test_from"} & options.keys():
+        options[boundary] = in_iso_form(options[boundary], options.get("date_format"))
     by_relation = options.pop("by_relation", False)
     inputs = [user_path(asking[name]) for name in ("queries", "candidates") if name in asking]
     for path in inputs:
@@ -176,6 +175,7 @@ def _check_usage(options: Options) -> bool:
 
 def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "Model":
     from ..predict.options import TrainOptions
+    from ..predict.questions import in_iso_form
     from ..predict.train import train
     from ..store.dates import parse_typed
 
@@ -185,7 +185,7 @@ def _train(graph: Any, options: Options, asking: Options, *, is_used: bool) -> "
             if asking.get(slot, "?") != "?":
                 names.find(asking[slot])
         if asking.get("time", "?") != "?" and len(graph.timeline):
-            parse_typed(asking["time"], graph.timeline.unit)
+            parse_typed(in_iso_form(asking["time"], asking.get("date_format")), graph.timeline.unit)
     for assignment in options.pop("set", ()):
         name, equals, value = assignment.partition("=")
         if not equals:

@@ -41,10 +41,20 @@ class BatchMaker:
         earlier = rng.choice(pairs, min(pairs, SMOOTHED_PAIRS), replace=False)
         time_rows, (time, earlier, later) = self._rows_in_use(self._time_rows, time, earlier, earlier + 1)
         relation_rows, (label,) = self._rows_in_use(self._relation_rows, label)
-        scales = self._dropout_scales(rng) if self._dropout else None
-        positions = subject, label, object_, time, earlier, later
-        columns = *positions, log_inclusion, scales, entity_rows, relation_rows, time_rows
-        return Batch._make(None if column is None else torch.from_numpy(column) for column in columns)
+        columns = {
+            "subject": subject,
+            "label": label,
+            "object": object_,
+            "time": time,
+            "earlier": earlier,
+            "later": later,
+            "log_inclusion": log_inclusion,
+            "dropout_scales": self._dropout_scales(rng) if self._dropout else None,
+            "entity_rows": entity_rows,
+            "relation_rows": relation_rows,
+            "time_rows": time_rows,
+        }
+        return Batch(**{name: torch.from_numpy(column) for name, column in columns.items() if column is not None})
 
     def _dropout_scales(self, rng: np.random.Generator) -> Floats:
         """Whole points are dropped, and the others scaled up so that a score keeps its mean."""

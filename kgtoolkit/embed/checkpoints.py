@@ -74,8 +74,8 @@ class Checkpoints:
         if not path.exists():
             if is_first and self._folder.checkpoints():
                 raise JobError(
-                    f"The run in {path.parent} had other facts or settings. Repeat its command with --resume, "
-                    "or leave --resume out to start anew."
+                    f"The run in {path.parent} had other facts or settings, or is from another release. "
+                    "Repeat its command with --resume, or leave --resume out to start anew."
                 )
             if is_first:
                 note(f"There is no unfinished run in {path.parent}, so training starts from the beginning.")

@@ -18,7 +18,6 @@ from .settings import Settings
 _INITIAL_SPREAD = 0.01
 _INITIAL_SCALE = 0.5
 _SHORTEST_PERIOD = 10  # of a wave, in steps
-_LONGEST_PERIOD = 10  # in lengths of the timeline, so that some points hardly turn
 _NUMBERS_AT_ONCE = 1 << 20
 
 
@@ -75,11 +74,11 @@ def initial_weights(vocabulary: Vocabulary, settings: Settings, device: torch.de
         for block in table.split(_rows_at_once(table)):
             block.copy_(torch.empty(block.shape).normal_(0, _INITIAL_SPREAD, generator=generator))
     if settings.start == "waves":
-        _add_waves(weights)
+        _add_waves(weights, settings.longest_wave)
     return weights
 
 
-def _add_waves(weights: Weights) -> None:
+def _add_waves(weights: Weights, longest_wave: float) -> None:
     """Relations start near the identity, and each of time's points turns at its own steady pace.
 
     So nearby steps start out alike, which random weights need many epochs to learn.
@@ -88,7 +87,7 @@ def _add_waves(weights: Weights) -> None:
     weights.static[..., 0] += _INITIAL_SCALE
     dated = weights.times[:-1]
     steps, points, _ = dated.shape
-    longest_period = _LONGEST_PERIOD * steps + _SHORTEST_PERIOD
+    longest_period = longest_wave * steps + _SHORTEST_PERIOD
     periods = torch.logspace(math.log10(_SHORTEST_PERIOD), math.log10(longest_period), points)
     size = _rows_at_once(dated)
     for block, block_steps in zip(dated.split(size), torch.arange(steps).split(size), strict=True):

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 
@@ -16,6 +17,7 @@ CPU = torch.device("cpu")
 
 _BFLOAT16_CAPABILITY = (8, 0)  # Ampere
 _TRITON_CAPABILITY = (7, 0)  # Volta
+_WAY_OUT = "Pass --device cpu, with --resume if the run had a --save folder"
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -95,10 +97,9 @@ def running_on(device: torch.device, threads: int | None = None) -> Iterator[Non
         try:
             yield
         except torch.OutOfMemoryError as error:
-            raise JobError(
-                "The GPU ran out of memory. Pass --device cpu, with --resume if the run had a --save folder; "
-                "or train with a smaller --dim."
-            ) from error
+            raise JobError(f"The GPU ran out of memory. {_WAY_OUT}; or train with a smaller --dim.") from error
+        except torch.AcceleratorError as error:  # CUDA's own, as when another program has taken the memory
+            raise JobError(f"The GPU failed ({first_line(error)}). {_WAY_OUT}.") from error
 
 
 @contextmanager
@@ -113,6 +114,13 @@ def _in_32_bit_floats(device: torch.device) -> Iterator[None]:
         # These can always be read. The older `get_float32_matmul_precision` raises once a user has set one of them.
         for products in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):  # type: ignore[attr-defined]
             if products.fp32_precision not in ("ieee", "none"):
-                stack.callback(setattr, products, "fp32_precision", products.fp32_precision)
+                stack.callback(_restore_precision, products, products.fp32_precision)
                 products.fp32_precision = "ieee"
         yield
+
+
+def _restore_precision(products: Any, precision: str) -> None:
+    """A precision that was inherited from torch's general one is so again."""
+    products.fp32_precision = "none"
+    if products.fp32_precision != precision:
+        products.fp32_precision = precision

@@ -20,6 +20,8 @@ class ReplayedStep:
         self._calls = 0
         self._stream = torch.cuda.Stream()
         self._graph: torch.cuda.CUDAGraph | None = None
+        self._batch: Batch  # the graph's input and output, once it is captured
+        self._loss: Tensor
 
     def __call__(self, batch: Batch) -> Tensor:
         """The loss. A replay overwrites the one that the last returned."""

@@ -12,7 +12,7 @@ _MOST_DROPOUT = 0.9
 _FULL_SOFTMAX_ENTITIES = {"cpu": 1_500, "cuda": 100_000}
 _NEGATIVES = {("quick", "cpu"): 512, ("quick", "cuda"): 512, ("paper", "cpu"): 1024, ("paper", "cuda"): 8192}
 # Chosen on valid facts, for graphs with times.
-_PAPER_AIDS = {"start": "waves", "learning_rate": 0.3, "damping": 0.1, "cooling": 1, "implied": 2}
+_PAPER_AIDS = {"start": "waves", "longest_wave": 10, "learning_rate": 0.3, "damping": 0.1, "cooling": 1, "implied": 2}
 _PAPER_DROPOUT = 0.5  # at most
 _DROPOUT_PER_CAPACITY = 30  # Capacity is the numbers in an entity's vector over the examples.
 
@@ -33,6 +33,7 @@ class Settings:
     time_smoothing: float = 0.01  # the paper's lambda 2
     negatives: int = 0  # entities drawn for each batch, beside its own answers; 0 takes all
     start: str = "random"  # or "waves": see `initial_weights`
+    longest_wave: float = 2.0  # the period of the slowest point of time, in lengths of the timeline
     damping: float = 0.0  # Adagrad's sums start at this over the squared batch size, which slows rare entities
     cooling: float = 0.0  # the share of the epochs, at their end, over which the learning rate falls to nothing
     dropout: float = 0.0  # the share of the n points that each batch's scores leave out
@@ -47,7 +48,7 @@ class Settings:
         for name in ("relation_share", "cooling"):
             require_range(name, getattr(self, name), 0, 1)
         require_range("dropout", self.dropout, 0, _MOST_DROPOUT)
-        for name in ("damping", "implied"):
+        for name in ("longest_wave", "damping", "implied"):
             require_range(name, getattr(self, name), 0)
         for name in ("epochs", "batch_size"):
             require_range(name, getattr(self, name), 1)

@@ -1,7 +1,8 @@
 """One step of Adagrad on a batch."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -10,6 +11,8 @@ from ..progress import note
 from .chronor import Batch, Weights, loss
 from .device import first_line, product_type
 from .settings import Settings
+
+Outcome = TypeVar("Outcome")
 
 _FIRST_SQUARE = 1e-20  # so that Adagrad never divides by 0
 
@@ -40,49 +43,42 @@ class Step:
         self._product_type = product_type(state.weights.entities.device)
         # A tensor, so that it can change under a compiled or captured step.
         self.learning_rate = state.weights.entities.new_full((), settings.learning_rate)
-        self._wants_compiling = compiled
-        self._compiled: dict[Callable[..., Any], Callable[..., Any]] = {}
+        self._is_compiled = compiled
+        if compiled:
+            torch.compiler.reset()  # Otherwise tuning would reach the limit on variants of one function.
+        self._compile: Callable[..., Any] = cache(partial(torch.compile, dynamic=False))
 
     def __call__(self, batch: Batch) -> Tensor:
         rows = batch.rows_of_tables()
         in_use = State(*(_selected(tables, rows) for tables in self._state))
-        value, gradients = self._run(self._gradients, loss, in_use.weights, batch)
-        self._run(self._update, descend, in_use, gradients)
+        value, gradients = self._uncompiled_on_failure(partial(self._gradients, in_use.weights, batch))
+        self._uncompiled_on_failure(partial(self._descend, in_use, gradients))
         for tables, parts in zip(self._state, in_use, strict=True):
             _put_back(parts, tables, rows)
         return value
 
-    def _gradients(self, loss: Callable[..., Tensor], weights: Weights, batch: Batch) -> tuple[Tensor, Any]:
+    def _gradients(self, weights: Weights, batch: Batch) -> tuple[Tensor, tuple[Tensor, ...]]:
+        loss_of = self._compile(loss) if self._is_compiled else loss
         with torch.enable_grad():
             weights = Weights(*(table.detach().requires_grad_() for table in weights))
-            value = loss(weights, batch, self._settings, self._product_type)
+            value = loss_of(weights, batch, self._settings, self._product_type)
             return value.detach(), torch.autograd.grad(value, weights)
 
-    def _update(self, descend: Callable[..., None], state: State, gradients: tuple[Tensor, ...]) -> None:
+    def _descend(self, state: State, gradients: tuple[Tensor, ...]) -> None:
+        update = self._compile(descend) if self._is_compiled else descend
         with torch.no_grad():
-            descend(state, gradients, self.learning_rate)
+            update(state, gradients, self.learning_rate)
 
-    def _run(self, work: Callable[..., Any], function: Callable[..., Any], *arguments: Any) -> Any:
-        """`work(function, *arguments)`, with the function compiled for as long as compiling has not failed.
-
-        torch compiles at the first call, and a backward pass later still, so the whole of the work is guarded.
-        """
-        if self._wants_compiling:
-            try:
-                return work(self._compile(function), *arguments)
-            except torch.OutOfMemoryError:
+    def _uncompiled_on_failure(self, work: Callable[[], Outcome]) -> Outcome:
+        """torch compiles at a function's first call, and its backward pass later still, so all the work is guarded."""
+        try:
+            return work()
+        except Exception as error:  # Triton and the C compiler raise errors of many kinds.
+            if not self._is_compiled or isinstance(error, torch.OutOfMemoryError):
                 raise
-            except Exception as error:  # Triton and the C compiler raise errors of many kinds.
-                self._wants_compiling = False
-                note(f"Compiling failed ({first_line(error)}). Training goes on without, more slowly.")
-        return work(function, *arguments)
-
-    def _compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        if not self._compiled:
-            torch.compiler.reset()  # Otherwise tuning would reach the limit on variants of one function.
-        if function not in self._compiled:
-            self._compiled[function] = torch.compile(function, dynamic=False)
-        return self._compiled[function]
+            note(f"Compiling failed ({first_line(error)}). Training goes on without, more slowly.")
+        self._is_compiled = False
+        return work()
 
 
 def _selected(tables: Weights, rows: tuple[Tensor | None, ...]) -> Weights:

@@ -42,7 +42,7 @@ class Trials:
         # Training needs neither the names nor the test facts.
         entities, relations = (cast(Any, range(size)) for size in protocol.vocabulary.sizes[:2])
         nothing, vocabulary = protocol.test.rows(slice(0)), Vocabulary(entities, relations, protocol.vocabulary.steps)
-        bare = dataclasses.replace(protocol, vocabulary=vocabulary, test=nothing, everything=nothing)
+        bare = dataclasses.replace(protocol, vocabulary=vocabulary, test=nothing, everything=nothing, reserved=None)
         self._work = partial(_trial, bare, str(job.device), threads, cluster.stop)
 
     def expect(self, upcoming: list[Settings]) -> None:

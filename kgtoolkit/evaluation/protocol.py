@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Ints, first_rows
 from ..errors import JobError
 from ..progress import counted, note
-from ..store.events import Events, Renumbering, Vocabulary, compacted, events_of
+from ..store.events import Events, Renumbering, Vocabulary, compacted, events_of, events_outside
 from ..store.graph import TEST, TRAIN, VALID, Graph
 from ..store.selection import Globs, select_facts
 from ..store.splits import SplitOptions, SplitOrigin, assign_splits, is_chronological
@@ -50,6 +50,7 @@ class Protocol:
     everything: Events  # also the held-out events that train already covers
     origin: SplitOrigin
     is_past_known: bool = False  # A query is answered from all earlier events, held-out ones too, and no others.
+    reserved: Events | None = None  # the graph's own valid and test, if they are kept; no model may learn these
 
     @classmethod
     def of(cls, material: Material, options: SplitOptions) -> "Protocol":
@@ -57,26 +58,31 @@ class Protocol:
         splits, origin = assign_splits(events, material.splits, vocabulary.steps, options, np.ones(events.size, bool))
         if not (splits == TRAIN).any():
             raise JobError("There are no train facts. Pass --split random to split the others anew.")
-        return cls.from_splits(vocabulary, events, splits, origin)
+        return cls.from_splits(material, splits, origin)
 
     @classmethod
-    def from_splits(cls, vocabulary: Vocabulary, events: Events, splits: Ints, origin: SplitOrigin) -> "Protocol":
+    def from_splits(cls, material: Material, splits: Ints, origin: SplitOrigin) -> "Protocol":
         """Held-out events that train already covers are not asked."""
+        events = material.events
+        vocabulary = material.vocabulary
         train = events.rows(splits == TRAIN)
         queries, answers = ask_both_ways(events)
         is_new = ~KnownAnswers(train, vocabulary).holds(queries.rows(slice(events.size)), answers[: events.size])
         if covered := int((~is_new & (splits != TRAIN)).sum()):
             note(f"Not asking {counted(covered, 'held-out fact')} that the model learns or has learnt anyway.")
         valid, test = (events.rows((splits == split) & is_new) for split in (VALID, TEST))
-        return cls(vocabulary, train, valid, test, events, origin)
+        reserved = events.rows(material.splits > TRAIN) if origin.is_given else None
+        return cls(vocabulary, train, valid, test, events, origin, reserved=reserved)
 
-    def with_everything_in_train(self) -> "Protocol":
+    def training_on(self, events: Events) -> "Protocol":
+        """With these events as train, and none held out."""
         nothing = self.valid.rows(slice(0))
-        return Protocol(self.vocabulary, self.everything, nothing, nothing, self.everything, SplitOrigin("no split"))
+        return Protocol(self.vocabulary, events, nothing, nothing, events, SplitOrigin("no split"))
 
-    @property
-    def is_given(self) -> bool:
-        return self.origin.is_given
+    @cached_property
+    def learnable(self) -> Events:
+        """Train, and whatever we have held out of it ourselves."""
+        return self.everything if self.reserved is None else events_outside(self.everything, self.reserved)
 
     @property
     def is_by_time(self) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -65,50 +65,65 @@ class EmbeddingLearner:
         self._job = dataclasses.replace(self._job, start=None)
 
     def fit(self, protocol: Protocol | None = None) -> Embedding:
-        protocol, settings = protocol or self._protocol, self._settings
+        protocol = protocol or self._protocol
+        settings = self._settings
         note(f"Training ChronoR on {self._job.device}: n = {settings.dim}, k = {settings.k}, {settings.epochs} epochs.")
-        if not self._options.tune:
-            embedding, self._best_epoch = self._fit(protocol, settings)[1]
-            return self._with_whole_epochs(embedding)
+        trained = self._tuned(protocol) if self._options.tune else self._trained(protocol, settings)
+        self._best_epoch = trained.best_epoch
+        return self._with_whole_epochs(trained.embedding.to(self._job.device))
+
+    def _tuned(self, protocol: Protocol) -> "_Trained":
         if not protocol.valid.size:
             raise JobError("--tune needs valid facts, and this graph is too small to hold any out.")
         fixed = self._fixed | (set() if len(protocol.vocabulary.steps) else {"time_smoothing", "relation_share"})
         names = [name for name in RANGES if name not in fixed]
         options = self._options
-        seconds = options.tune_seconds
         with connected(options.scheduler, options.shared_folder, options.graph_files) as cluster:
-            if cluster:
-                trials = Trials(cluster, protocol, self._job, options.threads)
-                tuned = tune(settings, names, lambda tried: _outcome(tried, trials.run(tried)), seconds, trials.expect)
-            else:
-                tuned = tune(settings, names, partial(self._fit, protocol), seconds)
-        embedding, self._best_epoch = tuned[1]
-        return self._with_whole_epochs(embedding.to(self._job.device))
+            trials = Trials(cluster, protocol, self._job, options.threads) if cluster else None
+
+            def trial(settings: Settings) -> tuple[float, _Trained]:
+                run = trials.run(settings) if trials else fit(protocol, settings, self._job)
+                return run.best_mrr, _Trained.of(settings, run)
+
+            expect = trials.expect if trials else lambda upcoming: None
+            _, best = tune(self._settings, names, trial, options.tune_seconds, expect)
+        return best
 
     def fit_everything(self, fitted: Embedding) -> Embedding:
         """For as many epochs as did best on valid."""
         settings = fitted.settings.changed(epochs=self._best_epoch)
-        embedding, _ = self._fit(self._protocol.with_everything_in_train(), settings)[1]
-        return dataclasses.replace(embedding, settings=fitted.settings)
+        trained = self._trained(self._protocol.training_on(self._protocol.learnable), settings)
+        return dataclasses.replace(trained.embedding, settings=fitted.settings)
 
     def caught_up(self, fitted: Embedding, learnt: Events, new: Events) -> Embedding:
         """Meets the new events as often as it has met the others, among twice as many of those."""
-        vocabulary, settings = self._protocol.vocabulary, fitted.settings.changed(epochs=1)
+        vocabulary = self._protocol.vocabulary
+        settings = fitted.settings.changed(epochs=1)
         again = new.rows(np.tile(np.arange(new.size), self._best_epoch))
         old = np.resize(np.random.default_rng(settings.seed).permutation(learnt.size), 2 * again.size)
-        events, same = Events.concatenate([again, learnt.rows(old)]), Renumbering(*map(np.arange, vocabulary.sizes))
-        protocol = dataclasses.replace(self._protocol, everything=events).with_everything_in_train()
-        job = Job(self._job.device, start=partial(fitted.warm_start, same, vocabulary, learnt, settings))
-        return dataclasses.replace(self._fit(protocol, settings, job)[1][0], settings=fitted.settings)
+        protocol = self._protocol.training_on(Events.concatenate([again, learnt.rows(old)]))
+        same_ids = Renumbering(*map(np.arange, vocabulary.sizes))
+        job = Job(self._job.device, start=partial(fitted.warm_start, same_ids, vocabulary, learnt, settings))
+        return dataclasses.replace(self._trained(protocol, settings, job).embedding, settings=fitted.settings)
 
     def _with_whole_epochs(self, embedding: Embedding) -> Embedding:
         """A model records the epochs of a run from the start. Else each update would halve those of the last."""
         return dataclasses.replace(embedding, settings=embedding.settings.changed(epochs=self._settings_anew.epochs))
 
-    def _fit(
-        self, protocol: Protocol, settings: Settings, job: Job | None = None
-    ) -> tuple[float, tuple[Embedding, int]]:
-        return _outcome(settings, fit(protocol, settings, job or self._job))
+    def _trained(self, protocol: Protocol, settings: Settings, job: Job | None = None) -> "_Trained":
+        return _Trained.of(settings, fit(protocol, settings, job or self._job))
+
+
+class _Trained(NamedTuple):
+    """What is kept of a finished run."""
+
+    embedding: Embedding
+    best_epoch: int
+
+    @classmethod
+    def of(cls, settings: Settings, run: Run) -> "_Trained":
+        inertia = Weights(*(table.mean(dim=(1, 2), keepdim=True).nan_to_num().cpu() for table in run.state.squares))
+        return cls(Embedding(settings, run.best, inertia), run.best_epoch)
 
 
 def _preset(options: TrainOptions, device: torch.device) -> str:
@@ -117,8 +132,3 @@ def _preset(options: TrainOptions, device: torch.device) -> str:
         return options.preset
     resumed = preset_of_stopped_run(options.folder) if options.resume and options.folder else None
     return resumed or default_preset(device.type)
-
-
-def _outcome(settings: Settings, run: Run) -> tuple[float, tuple[Embedding, int]]:
-    inertia = Weights(*(table.mean(dim=(1, 2), keepdim=True).nan_to_num().cpu() for table in run.state.squares))
-    return run.best_mrr, (Embedding(settings, run.best, inertia), run.best_epoch)

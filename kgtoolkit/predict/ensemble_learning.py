@@ -31,6 +31,7 @@ from .weighing import Examples, Weigher, fit_weigher
 _SHARE_HELD_OUT, _MOST_HELD_OUT, _FEWEST_EXAMPLES = 0.07, 10_000, 200
 _WATCHED_FACTS = 2500
 _SHARE_LASTING = 0.02  # of the facts; with fewer undated ones and intervals, a graph is one of events
+_ENOUGH_UNDATED = 100  # facts to mine rules for, however many events there are
 _SHARE_AHEAD = 0.15  # of the examples of a model that is not for forecasts, so that it can still make some
 
 
@@ -82,7 +83,7 @@ class EnsembleLearner:
         return Ensemble(self._settings, self._rules(events), self._history(events))
 
     def fit_everything(self, fitted: Ensemble) -> Ensemble:
-        extended = self._extended(fitted, self._protocol.train, self._protocol.everything)
+        extended = self._extended(fitted, self._protocol.train, self._protocol.learnable)
         # Confidences counted on later events would let those count for a query about an earlier time.
         return dataclasses.replace(extended, history=fitted.history) if self._only_earlier else extended
 
@@ -90,7 +91,7 @@ class EnsembleLearner:
     def _has_votes(self) -> bool:
         train = self._protocol.train
         lasting = ~is_dated(train) if self._only_earlier else ~is_dated(train) | (train.first != train.last)
-        return bool(lasting.mean() >= _SHARE_LASTING)
+        return bool(lasting.mean() >= _SHARE_LASTING or (~is_dated(train)).sum() >= _ENOUGH_UNDATED)
 
     def _has_same_sources(self, earlier: Ensemble) -> bool:
         """Whether a model has rules for each kind of fact that train now holds: those that last, and events."""

@@ -74,7 +74,7 @@ class Meeting:
         return assign_splits(material.events, material.splits, material.vocabulary.steps, options, self.is_new)
 
     def _protocol(self, splits: Ints, origin: SplitOrigin) -> Protocol:
-        return Protocol.from_splits(self.material.vocabulary, self.material.events, splits, origin)
+        return Protocol.from_splits(self.material, splits, origin)
 
 
 def _in_unit_of(learnt: Learnt, graph: Graph) -> Graph:

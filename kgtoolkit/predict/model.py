@@ -24,7 +24,7 @@ from ..store.events import Events, events_outside
 from ..store.splits import SplitOptions
 from .answers import Wish, answer, as_table
 from .growing import Meeting
-from .questions import Resolver, placed_queries, read_candidates
+from .questions import Resolver, in_iso_form, placed_queries, read_candidates
 from .saving import Learnt, read_model, write_model
 from .slots import FactScorer, SlotScorer
 from .vectors import vector_table
@@ -37,6 +37,7 @@ class Model:
 
     def __init__(self, learnt: Learnt, report: Report | None = None, threads: int | None = None) -> None:
         self.learnt, self.report, self._threads = learnt, report, threads
+        self.saves: dict[Path, object] = {}  # each folder that has held this model, with its `last_save` then
 
     def __repr__(self) -> str:
         entities = counted(len(self.learnt.vocabulary.entities), "entity", "entities")
@@ -60,19 +61,36 @@ class Model:
         top: int = 10,
         new_only: bool = False,
         candidates: Candidates = None,
+        encoding: str = "utf-8",
+        date_format: str | None = None,
     ) -> Table:
         """The best answers for the slot that is left out. With none left out, the fact's own score and rank.
 
         `probability` assumes that one of the candidates is true. `known` marks facts that the model has learnt.
         Unless the method is ChronoR alone, `evidence` has the facts and rules that raised an answer most.
+        `encoding` is that of a file of candidates, and `date_format` that of the time and of candidate times.
         """
-        return self._answer([(None, (subject, relation, object, time))], top, new_only, candidates, ReadOptions())
+        reading = ReadOptions(encoding=encoding, date_format=date_format)
+        query = subject, relation, object, in_iso_form(time, date_format)
+        return self._answer([(None, query)], top, new_only, candidates, reading)
 
     def predict_many(
-        self, queries: Any, *, top: int = 10, new_only: bool = False, candidates: Candidates = None, **reading: Any
+        self,
+        queries: Any,
+        *,
+        top: int = 10,
+        new_only: bool = False,
+        candidates: Candidates = None,
+        encoding: str = "utf-8",
+        date_format: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        sheet: str | None = None,
     ) -> Table:
-        """Like `predict`, for a file, a DataFrame, or a list of tuples or dicts, with "?" in each open slot."""
-        options = ReadOptions(**reading)
+        """Like `predict`, for a file, a DataFrame, or a list of tuples or dicts, with "?" in each open slot.
+
+        `columns` and `sheet` are those of a table, as in `load`. A query with an unknown name gets only a warning.
+        """
+        options = ReadOptions(encoding=encoding, date_format=date_format, columns=columns, sheet=sheet)
         return self._answer(placed_queries(queries, options), top, new_only, candidates, options)
 
     def evaluate(self, graph: Any, **splitting: Any) -> Report:
@@ -82,7 +100,7 @@ class Model:
         """
         meeting = Meeting.of(self.learnt, as_graph(graph))
         protocol = meeting.protocol_for_evaluating(SplitOptions(**splitting))
-        with running_on(self._device):
+        with running_on(self._device, self._threads):
             return report_on(partial(meeting.scorer, self._threads), self.learnt.predictor, protocol)
 
     def vectors(self) -> Table:
@@ -93,8 +111,9 @@ class Model:
 
     def save(self, folder: AnyPath) -> None:
         """Replaces the model in `folder`, if there is one. Other files there stay."""
+        target = ModelFolder(folder)
         with running_on(self._device):
-            write_model(self.learnt, ModelFolder(folder))
+            self.saves[target.path.resolve()] = write_model(self.learnt, target)
 
     def _answer(
         self, queries: list[Any], top: int, new_only: bool, candidates: Candidates, reading: ReadOptions
@@ -105,7 +124,11 @@ class Model:
         if not queries or (candidates is not None and not len(candidates)):
             raise InputError(f"There are no {'candidates' if queries else 'queries'}.")
         questions = self._resolver.questions(queries)
-        allowed = None if candidates is None else partial(self._resolver.candidates, typed=candidates)
+        allowed = (
+            None
+            if candidates is None
+            else partial(self._resolver.candidates, typed=candidates, date_format=reading.date_format)
+        )
         with running_on(self._device, self._threads):
             found = answer(self._slots, questions, self.learnt.temperatures, Wish(top, new_only, allowed))
         if not len(found["query"]):
@@ -142,6 +165,9 @@ def report_on(scorer_for: Callable[[Events | None], FactScorer], predictor: Any,
 def load_model(folder: AnyPath, *, device: str | None = None, threads: int | None = None) -> Model:
     """Open a saved model, on any device, wherever it was trained."""
     chosen = choose_device(device)
+    source = ModelFolder(folder)
     with running_on(chosen):
-        learnt = read_model(ModelFolder(folder))
-        return Model(dataclasses.replace(learnt, predictor=learnt.predictor.to(chosen)), threads=threads)
+        learnt, last_save = read_model(source)
+        model = Model(dataclasses.replace(learnt, predictor=learnt.predictor.to(chosen)), threads=threads)
+    model.saves[source.path.resolve()] = last_save
+    return model

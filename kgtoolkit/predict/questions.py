@@ -1,7 +1,7 @@
 """Queries by name become queries in ids."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -115,11 +115,13 @@ class Resolver:
             self._ids[key] = names.find(typed, suggest=suggest)
         return self._ids[key]
 
-    def candidates(self, slot: str, typed: Sequence[Any]) -> Ints:
-        typed = _checked_candidates(slot, typed, self._vocabulary)
+    def candidates(self, slot: str, typed: Sequence[Any], date_format: str | None) -> Ints:
+        typed = _checked_candidates(slot, typed, self._vocabulary, date_format)
         entities, relations, _ = self._vocabulary
         if slot == "time":
-            steps, remarks = zip(*(self._time(str(time), False) for time in typed), strict=True)
+            steps, remarks = zip(
+                *(self._time(str(in_iso_form(time, date_format)), False) for time in typed), strict=True
+            )
             for remark in list(filter(None, remarks))[:_NOTES_SHOWN]:
                 note(remark)
             return np.unique(steps)
@@ -174,26 +176,38 @@ def placed_queries(source: Any, options: ReadOptions) -> list[tuple[str | None, 
         return _table_queries(cells, options)
     if hasattr(source, "to_dict"):
         return _table_queries(from_frame(source), options)
+    if options.columns is not None or options.sheet is not None:
+        raise OptionError("`columns` and `sheet` go with a table of queries, not with tuples or dicts.")
     queries: list[tuple[str | None, Sequence[Any]]] = []
     for number, query in enumerate(source, start=1):
         terms = [query.get(slot) for slot in SLOTS] if isinstance(query, Mapping) else [*query, None][:4]
         if isinstance(query, str) or len(terms) != 4 or (not isinstance(query, Mapping) and len(query) > 4):
             raise InputError(f"Query {number} is {query!r}, not a subject, a relation, an object and perhaps a time.")
-        queries.append((f"Query {number}", list(map(as_text, terms))))
+        *names, time = map(as_text, terms)
+        queries.append((f"Query {number}", [*names, in_iso_form(time, options.date_format)]))
     return queries
+
+
+def in_iso_form(time: Any, date_format: str | None) -> Any:
+    """A time that is typed in this format, as an ISO date. Anything else is left for the model to judge."""
+    return typed_time_parser([], date_format, str)(str(time)) if date_format and time is not None else time
 
 
 def read_candidates(path: Path, encoding: str) -> list[Listed]:
     return read_list(user_path(path), encoding)
 
 
-def _checked_candidates(slot: str, typed: Sequence[Any], vocabulary: Vocabulary) -> Sequence[Any]:
+def _checked_candidates(
+    slot: str, typed: Sequence[Any], vocabulary: Vocabulary, date_format: str | None
+) -> Sequence[Any]:
     """Those of a file without its header and its separators. An unknown one is named with its line."""
     if not isinstance(next(iter(typed)), Listed):
         return typed
     entities, relations, steps = vocabulary
     names = relations if slot == "relation" else entities
-    check = partial(parse_typed, unit=steps.unit) if slot == "time" else names.find
+
+    def check(text: str) -> int:
+        return parse_typed(in_iso_form(text, date_format), steps.unit) if slot == "time" else names.find(text)
 
     def is_known(text: str) -> bool:
         return text[:1].isdigit() and text[-1] not in ",;" if slot == "time" else names.position(text) >= 0

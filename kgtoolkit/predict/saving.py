@@ -71,7 +71,8 @@ def check_folder(folder: ModelFolder) -> None:
         raise JobError(f"{folder} holds other files and no model. Save to a new or empty folder.")
 
 
-def write_model(learnt: Learnt, folder: ModelFolder) -> None:
+def write_model(learnt: Learnt, folder: ModelFolder) -> object:
+    """Returns the folder's `last_save`, which is this one."""
     check_folder(folder)
     tensors = {name: torch.as_tensor(values).cpu().contiguous() for name, values in _named_arrays(learnt).items()}
     file = folder.tensors_path(_digest(tensors, FORMAT_VERSION))
@@ -82,6 +83,7 @@ def write_model(learnt: Learnt, folder: ModelFolder) -> None:
             scratch.write_text(description, encoding="utf-8")
         for outdated in folder.own_files() - {file}:
             outdated.unlink()
+        return folder.last_save()
 
 
 def _named_arrays(learnt: Learnt) -> dict[str, Any]:
@@ -111,14 +113,17 @@ def _describe(learnt: Learnt, tensor_file: Path) -> dict[str, Any]:
     return description | {"checksum": _checksum(description)}
 
 
-def read_model(folder: ModelFolder) -> Learnt:
-    """A save that ends meanwhile deletes the tensors that are being opened. Its own model is then read."""
+def read_model(folder: ModelFolder) -> tuple[Learnt, object]:
+    """The model, and the folder's `last_save`.
+
+    A save that ends meanwhile deletes the tensors that are being opened. Its own model is then read.
+    """
     while True:
         last_save = folder.last_save()
         description = _read_description(folder)
         try:
             _verify_checksum(description)
-            return _restore(description, _read_tensors(folder, description))
+            return _restore(description, _read_tensors(folder, description)), last_save
         except _SIGNS_OF_DAMAGE as error:
             if folder.last_save() == last_save:
                 message = f"The model in {folder} is damaged ({error}). Restore it or train it again."

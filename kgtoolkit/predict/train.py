@@ -1,7 +1,8 @@
 """`train`: split, learn, evaluate, calibrate and, where the split was ours, learn the whole graph."""
 
 import dataclasses
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,9 +10,9 @@ import torch
 
 from ..embed.device import choose_device, running_on
 from ..embed.settings import Settings
-from ..errors import OptionError
+from ..errors import JobError, OptionError
 from ..evaluation.protocol import Material, Protocol
-from ..progress import note
+from ..progress import counted, note
 from ..reading.load import as_graph
 from ..settings import changed, part_of
 from ..store.graph import Graph
@@ -43,14 +44,31 @@ def train(graph: Any, **options: Any) -> Model:
         check_folder(folder)
     graph = as_graph(graph)
     chosen = dataclasses.replace(chosen, graph_files=graph.files, device=str(device))
-    with ExitStack() as stack:
-        if folder and chosen.updates_in_place and folder.description.exists():
-            stack.enter_context(folder.locked())  # Else, of two updates at once, the later would undo the earlier.
+    with _guard_of_update(chosen):
         model = _train(graph, chosen, splitting, options | {"seed": splitting.seed})
         if folder:
             model.save(folder.path)
             note(f"Saved the model to {folder}.")
     return model
+
+
+@contextmanager
+def _guard_of_update(options: TrainOptions) -> Iterator[None]:
+    """An update that replaces its own model locks the folder throughout. Else it could undo another update."""
+    folder = options.folder
+    last_seen = None
+    if folder and isinstance(options.update, Model):
+        last_seen = options.update.saves.get(folder.path.resolve())
+    if not (folder and folder.description.exists() and (last_seen or options.updates_in_place)):
+        yield
+        return
+    with folder.locked():
+        if last_seen and folder.last_save() != last_seen:
+            raise JobError(
+                f"{folder} has changed since this model was opened or saved, and the update would undo that. "
+                "Give the folder as `update`, or save elsewhere."
+            )
+        yield
 
 
 def _train(graph: Graph, chosen: TrainOptions, splitting: SplitOptions, changes: dict[str, Any]) -> Model:
@@ -76,9 +94,15 @@ def _train(graph: Graph, chosen: TrainOptions, splitting: SplitOptions, changes:
         calibrated = meeting.learnt.temperatures if meeting else None
         temperatures = fit_temperatures(slots, protocol, SLOTS[:3] if sees_past else SLOTS, calibrated)
         del slots
-        if chosen.learn_all and not protocol.is_given and events.size < protocol.everything.size:
-            note("Learning the held-out facts too. The metrics are from before that.")
-            predictor, events = learner.fit_everything(predictor), protocol.everything
+        if chosen.learn_all and events.size < protocol.learnable.size:
+            note("Learning the facts that were held out for the report too. The metrics are from before that.")
+            predictor = learner.fit_everything(predictor)
+            events = protocol.learnable
+    if chosen.learn_all and protocol.reserved and protocol.reserved.size:
+        note(
+            f"The model has not learnt the graph's own valid and test, {counted(protocol.reserved.size, 'fact')}. "
+            "To learn those too, split anew with --split random or --test-from."
+        )
     selection = meeting.learnt.selection if meeting else chosen.selection
     return Model(Learnt(vocabulary, events, predictor, temperatures, selection), report, chosen.threads)
 
