@@ -37,8 +37,8 @@ COMMANDS = {
     "mine-rules --temporal": "mine-rules --temporal",
     "apply-rules": "apply-rules --rules {folder}/rules.tsv",
     "apply-rules --rescore": "apply-rules --rules {folder}/rules.tsv --rescore",
-    "synonyms": "synonyms --min-facts 1 --output {folder}/pairs.sssom.tsv",
-    "merge": "merge --decisions {folder}/pairs.sssom.tsv --accept-from 0.8 --output {folder}/merged.tsv",
+    "synonyms": "synonyms --min-facts 1 --output {folder}/pairs.tsv",
+    "merge": "merge --decisions {folder}/decisions.tsv --output {folder}/merged.tsv",
     "link-predict": "link-predict",
     "forecast": "forecast",
     "audit": "audit",
@@ -49,6 +49,11 @@ def write_graph(shape: str, size: int, folder: Path) -> None:
     folder.mkdir()
     rows = [("subject", "relation", "object", "time"), *SHAPES[shape](size, random.Random(0))]
     (folder / "graph.tsv").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+    names = list(dict.fromkeys(relation for _, relation, _, _ in rows[1:]))
+    decisions = (
+        f"{one}\towl:equivalentProperty\t{other}\n" for one, other in zip(names[::2], names[1::2], strict=True)
+    )
+    (folder / "decisions.tsv").write_text("subject_id\tpredicate_id\tobject_id\n" + "".join(decisions))
 
 
 def run(command: str, folder: Path, threads: list[str]) -> Timed:

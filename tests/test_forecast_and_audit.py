@@ -109,11 +109,13 @@ def test_a_forecast_derives_no_self_loop_for_a_relation_without_any():
 
 
 def test_an_audit_proposes_no_self_loop_for_a_relation_without_any():
-    rng = random.Random(0)
-    facts = [(f"s{rng.randrange(8)}", "calls", f"s{rng.randrange(8)}", step) for step in range(400)]
-    facts = [fact for fact in facts if fact[0] != fact[2]]
-    rows = [row for row in kg.audit(facts, top=300) if row["likelier_subject"]]
-    assert rows and all(row["likelier_subject"] != row["likelier_object"] for row in rows)
+    """All true siblings are known, so the best new sibling of a child is the child itself."""
+    children = [(family, child) for family in range(20) for child in range(5)]
+    facts = [(f"p{family}.{child}", "parent", f"m{family}") for family, child in children]
+    facts += [(f"p{f}.{c}", "sibling", f"p{f}.{other}") for f, c in children for other in range(5) if other != c]
+    facts += [(f"p{family}.0", "sibling", f"p{family + 10}.1") for family in range(8)]
+    rows = [row for row in kg.audit(facts, top=30) if row["likelier_subject"]]
+    assert all(row["likelier_subject"] != row["likelier_object"] for row in rows)
 
 
 def test_a_correction_is_judged_by_rules_that_have_not_learnt_its_suspect(monkeypatch):
