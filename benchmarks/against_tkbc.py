@@ -52,12 +52,13 @@ def steps(tkbc: Path | None, device: torch.device, changes: dict, rank: int, run
         peer = Tkbc(tkbc, graph, rank, device.type)
         their_epoch = seconds(peer.epoch, device, runs)
         their_ranking = seconds(lambda: peer.mrr(peer.test), device, runs)
+        torch.backends.cuda.matmul.allow_tf32 = False  # which the peer has switched on
 
     def row(title: str, work: Callable[[], object], theirs: float | None) -> list:
         ours = seconds(work, device, runs)
         return [title, f"{ours:.4f} s", *([f"{theirs:.3f} s", f"{theirs / ours:.1f}"] if theirs else ["", ""])]
 
-    with running_on(device):
+    with running_on(device), kg.show_progress():  # A note tells if compiling or capturing fails.
         state = State.fresh(initial_weights(protocol.vocabulary, settings, device), settings)
         scorer = ChronoRScorer(state.weights, protocol.train, protocol.vocabulary.steps)
         ranking = protocol.test, protocol.all_answers, len(graph.entities), device.type

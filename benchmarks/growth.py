@@ -37,7 +37,7 @@ COMMANDS = {
     "mine-rules --temporal": "mine-rules --temporal",
     "apply-rules": "apply-rules --rules {folder}/rules.tsv",
     "apply-rules --rescore": "apply-rules --rules {folder}/rules.tsv --rescore",
-    "synonyms": "synonyms --min-facts 1 --output {folder}/pairs.tsv",
+    "synonyms": "synonyms --min-facts 1 --output {folder}/pairs.sssom.tsv",
     "merge": "merge --decisions {folder}/decisions.tsv --output {folder}/merged.tsv",
     "link-predict": "link-predict",
     "forecast": "forecast",

@@ -18,6 +18,7 @@ from strategies import random_graph
 import kgtoolkit as kg
 from kgtoolkit.cluster.connecting import connected
 from kgtoolkit.cluster.parcels import Post
+from kgtoolkit.embed.settings import choose_settings
 from kgtoolkit.store.index import index_facts
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
@@ -135,12 +136,16 @@ def test_too_many_rules_from_workers_are_refused(client, graph, monkeypatch):
         kg.mine_rules(graph, constants=True, **options)
 
 
-def test_tuning_picks_the_same_on_two_workers_on_one_and_without_a_cluster(client, example, notes):
+def test_tuning_picks_the_same_on_two_workers_on_one_and_without_a_cluster(client, example, notes, monkeypatch):
+    def far_from_the_peak(*arguments):
+        return choose_settings(*arguments).changed(regularisation=0.1)
+
     def tuned(**options):
         notes.clear()
         model = kg.train(example, time_smoothing=0.01, **TUNING | options)
         return model, [message for message in notes.messages if message.startswith(("Trial", "Chose"))]
 
+    monkeypatch.setattr("kgtoolkit.predict.embedding_learning.choose_settings", far_from_the_peak)
     expected, trials = tuned()
     assert len(trials) > 5 and trials[0].partition("with ")[2] != trials[-1].removeprefix("Chose ")
     before = tasks_done(client)
@@ -222,6 +227,7 @@ def test_an_option_that_would_be_ignored_is_refused(run, arguments, message):
 def test_without_dask_mining_works_and_a_scheduler_names_the_extra():
     code = """import sys; sys.modules["dask"] = sys.modules["distributed"] = sys.modules["cloudpickle"] = None
 import kgtoolkit as kg
+from kgtoolkit.embed.settings import choose_settings
 print(len(kg.mine_rules("example")))
 kg.mine_rules("example", scheduler="127.0.0.1:1")"""
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
